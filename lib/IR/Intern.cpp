@@ -1,6 +1,7 @@
 //===- Intern.cpp - The memory behind expressions and buffers -------------===//
 
 #include "ExprInternal.h"
+#include "compiler/IR/ExprScope.h"
 #include "compiler/IR/Program.h"
 
 #include "llvm/ADT/DenseSet.h"
@@ -11,21 +12,34 @@
 namespace nnc {
 namespace {
 
-struct ByStructure : llvm::DenseMapInfo<const ExprNode *> {
-  static unsigned getHashValue(const ExprNode *N) {
-    uint64_t Hash = uint64_t(N->Kind) << 16 ^ uint64_t(N->Type) << 8 ^ N->Lanes;
-    auto Mix = [&](uint64_t Part) {
-      Hash = (Hash ^ Hash >> 29 ^ Part) * 0x9E3779B97F4A7C15;
-    };
-    Mix(0);
-    Mix(N->Immediate);
-    Mix(reinterpret_cast<uintptr_t>(N->Source));
-    for (Expr Operand : N->Operands)
-      Mix(Operand.node()->Id);
-    return Hash >> 32;
-  }
-  static bool isEqual(const ExprNode *A, const ExprNode *B) {
-    if (B == getEmptyKey() || B == getTombstoneKey())
+/// A node with its hash, which spares most probes a visit to the node.
+struct Hashed {
+  const ExprNode *Node;
+  unsigned Hash;
+};
+
+unsigned hashOf(const ExprNode &N) {
+  uint64_t Hash = uint64_t(N.Kind) << 16 ^ uint64_t(N.Type) << 8 ^ N.Lanes;
+  auto Mix = [&](uint64_t Part) {
+    Hash = (Hash ^ Hash >> 29 ^ Part) * 0x9E3779B97F4A7C15;
+  };
+  Mix(0);
+  Mix(N.Immediate);
+  Mix(reinterpret_cast<uintptr_t>(N.Source));
+  for (Expr Operand : N.Operands)
+    Mix(Operand.node()->Id);
+  return Hash >> 32;
+}
+
+struct ByStructure {
+  using Pointer = llvm::DenseMapInfo<const ExprNode *>;
+  static Hashed getEmptyKey() { return {Pointer::getEmptyKey(), 0}; }
+  static Hashed getTombstoneKey() { return {Pointer::getTombstoneKey(), 0}; }
+  static unsigned getHashValue(Hashed Key) { return Key.Hash; }
+  static bool isEqual(Hashed Left, Hashed Right) {
+    const ExprNode *A = Left.Node, *B = Right.Node;
+    if (Left.Hash != Right.Hash || B == Pointer::getEmptyKey() ||
+        B == Pointer::getTombstoneKey())
       return A == B;
     return A->Kind == B->Kind && A->Type == B->Type && A->Lanes == B->Lanes &&
            A->Immediate == B->Immediate && A->Source == B->Source &&
@@ -33,11 +47,24 @@ struct ByStructure : llvm::DenseMapInfo<const ExprNode *> {
   }
 };
 
+/// What an ExprScope, or the process, owns.
 struct Pool {
+  explicit Pool(Pool *Outer)
+      : Outer(Outer), FirstId(Outer ? Outer->NextId : 0), NextId(FirstId) {}
+
+  Pool *Outer;
+  unsigned FirstId, NextId;
   llvm::BumpPtrAllocator Memory;
-  llvm::DenseSet<const ExprNode *, ByStructure> Nodes;
+  llvm::DenseSet<Hashed, ByStructure> Nodes;
   std::deque<Buffer> Buffers;
-  unsigned NextId = 0;
+
+  const ExprNode *find(Hashed Key) const {
+    if (auto It = Nodes.find(Key); It != Nodes.end())
+      return It->Node;
+    auto IsOlder = [&](Expr E) { return E.node()->Id < FirstId; };
+    return Outer && llvm::all_of(Key.Node->Operands, IsOlder) ? Outer->find(Key)
+                                                              : nullptr;
+  }
 
   ExprNode *copy(const ExprNode &Node) {
     auto *New = new (Memory) ExprNode(Node);
@@ -54,10 +81,11 @@ struct Pool {
   }
 };
 
-/// Never destroyed: that would only slow the exit down.
-Pool &pool() {
-  static Pool &Instance = *new Pool;
-  return Instance;
+/// The innermost. The process's own is never destroyed, which would only slow
+/// the exit down.
+Pool *&pool() {
+  static Pool *Innermost = new Pool(nullptr);
+  return Innermost;
 }
 
 /// Tight bounds on biases and tables prove that sums cannot overflow. Weights
@@ -82,13 +110,18 @@ Range boundElements(const Buffer &B) {
 
 } // namespace
 
+ExprScope::ExprScope() { pool() = new Pool(pool()); }
+
+ExprScope::~ExprScope() { delete std::exchange(pool(), pool()->Outer); }
+
 Expr intern(const ExprNode &Node) {
-  Pool &P = pool();
-  if (auto It = P.Nodes.find(&Node); It != P.Nodes.end())
-    return Expr(*It);
+  Pool &P = *pool();
+  unsigned Hash = hashOf(Node);
+  if (const ExprNode *Known = P.find({&Node, Hash}))
+    return Expr(Known);
   ExprNode *New = P.copy(Node);
   New->Values = inferRange(Node);
-  P.Nodes.insert(New);
+  P.Nodes.insert({New, Hash});
   return Expr(New);
 }
 
@@ -96,12 +129,12 @@ Expr makeVariable(StringRef Name, Scalar Type, Range Values, unsigned Lanes) {
   Range All = rangeOf(Type);
   Values = {std::max(Values.Min, All.Min), std::min(Values.Max, All.Max)};
   return Expr(
-      pool().copy({Op::Var, Type, Lanes, {}, 0, nullptr, Name, Values}));
+      pool()->copy({Op::Var, Type, Lanes, {}, 0, nullptr, Name, Values}));
 }
 
 const Buffer *Buffer::create(Buffer Description) {
   Description.Values = boundElements(Description);
-  return &pool().Buffers.emplace_back(std::move(Description));
+  return &pool()->Buffers.emplace_back(std::move(Description));
 }
 
 } // namespace nnc

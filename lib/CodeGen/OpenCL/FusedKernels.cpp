@@ -2,6 +2,8 @@
 
 #include "Planner.h"
 
+#include "compiler/IR/ExprScope.h"
+
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -23,6 +25,7 @@ class TileSearch {
 public:
   TileSearch(std::vector<Stage> Chain, const Target &T)
       : Stages(std::move(Chain)), T(T), Extents(extentsOf(Stages.back().Axes)) {
+    ExprScope Trial;
     for (const Stage &S : Stages) {
       Profile P(flatten(S));
       Work += workOf(P);
@@ -99,6 +102,7 @@ private:
     auto [It, IsNew] = Tried.try_emplace(Tile, INFINITY);
     if (!IsNew)
       return It->second;
+    ExprScope Trial;
     TiledStages Tiled = tileStages(Stages, Tile);
     int64_t Groups = elementCount(extentsOf(Tiled.Grid));
     Block Steps;
@@ -116,14 +120,13 @@ private:
     for (int Size : {128, 256, 512})
       if (Size <= T.MaxGroupSize || (T.isCPU() && Size == 128))
         It->second =
-            std::min(It->second, schedule(Tiled, Profiles, Tile, Bytes,
+            std::min(It->second, schedule(Groups, Profiles, Tile, Bytes,
                                           std::min(Size, T.MaxGroupSize)));
     return It->second;
   }
 
-  double schedule(const TiledStages &Tiled, ArrayRef<Profile> Profiles,
-                  const Shape &Tile, int64_t Bytes, int GroupSize) {
-    int64_t Groups = elementCount(extentsOf(Tiled.Grid));
+  double schedule(int64_t Groups, ArrayRef<Profile> Profiles, const Shape &Tile,
+                  int64_t Bytes, int GroupSize) {
     // Planning fragments memory, and a CPU's stages do not share theirs.
     int64_t Spare =
         (T.LocalBytes - Bytes) / int64_t(T.isCPU() ? Profiles.size() : 1) - 256;
@@ -139,13 +142,15 @@ private:
     double Cycles = estimateKernel(Group, Groups, GroupSize, Footprint, T);
     if (!std::isinf(Cycles))
       Found.push_back({format("group={} tiles={}", GroupSize, formatList(Tile)),
-                       Cycles, [=, &T = T] {
+                       Cycles, [=, &T = T, Stages = Stages] {
+                         TiledStages Tiled = tileStages(Stages, Tile);
                          Kernel K;
                          K.Grid = Tiled.Grid;
                          K.Groups = Groups;
                          K.GroupSize = GroupSize;
                          for (size_t I = 0; I < Schedules.size(); ++I)
-                           K.append(K.Body, Tiled.Stages[I], Schedules[I], T);
+                           K.append(K.Body, flatten(Tiled.Stages[I]),
+                                    Schedules[I], T);
                          return K;
                        }});
     return Cycles;
@@ -240,6 +245,7 @@ double cyclesOf(const Step &S, int GroupSize, bool InLoop, const Target &T) {
   }
   if (S.Form != Step::Compute || S.Work.points() > MaxPoints)
     return INFINITY;
+  ExprScope Trial;
   Cost Spent = scheduleInOneGroup(flatten(S.Work), GroupSize, T).Spent;
   if (InLoop && Spent.Traffic < CacheBytes)
     Spent.Traffic = 0;
