@@ -6,8 +6,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <dirent.h>
 #include <fcntl.h>
 #include <filesystem>
+#include <map>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace nnc::rt {
@@ -28,11 +31,14 @@ Cache::Cache(const nnc_model_options &Options, Logger Log) : Log(Log) {
 }
 
 Blob Cache::find(const std::string &Name) const {
-  Blob Entry = isEnabled() ? Blob::map(Folder + "/" + Name) : Blob();
+  std::string Path = Folder + "/" + Name;
+  Blob Entry = isEnabled() ? Blob::map(Path) : Blob();
+  // The time of an entry is that of its last use.
+  if (Entry)
+    utimensat(AT_FDCWD, Path.c_str(), nullptr, 0);
   if (!Entry || Entry.unseal())
     return Entry;
-  Log(NNC_LOG_WARNING, "ignoring the damaged cache entry %s/%s", Folder.c_str(),
-      Name.c_str());
+  Log(NNC_LOG_WARNING, "ignoring the damaged cache entry %s", Path.c_str());
   return {};
 }
 
@@ -56,6 +62,40 @@ void Cache::store(const std::string &Name, std::string Contents) const {
   close(File);
   if (!Stored)
     unlink(Temporary.c_str());
+  evict();
+}
+
+/// Also true of the draft of an entry, which a killed process may have left.
+static bool isEntry(const char *Name) {
+  constexpr size_t KeyDigits = 16;
+  for (std::string_view Prefix : {Cache::BinaryPrefix, Cache::VerdictPrefix})
+    if (std::strncmp(Name, Prefix.data(), Prefix.size()) == 0)
+      return std::strspn(Name + Prefix.size(), "0123456789abcdef") == KeyDigits;
+  return false;
+}
+
+void Cache::evict() const {
+  // Each file counts as at least this, which bounds their number too.
+  constexpr uint64_t MinFileBytes = 64 << 10;
+  std::unique_ptr<DIR, int (*)(DIR *)> Listing(opendir(Folder.c_str()),
+                                               closedir);
+  if (!Listing)
+    return;
+  std::multimap<time_t, std::pair<std::string, uint64_t>> ByLastUse;
+  uint64_t Total = 0;
+  while (const dirent *File = readdir(Listing.get())) {
+    struct stat Status {};
+    if (!isEntry(File->d_name) ||
+        fstatat(dirfd(Listing.get()), File->d_name, &Status, 0) != 0)
+      continue;
+    uint64_t Bytes = std::max<uint64_t>(Status.st_size, MinFileBytes);
+    ByLastUse.insert({Status.st_mtime, {File->d_name, Bytes}});
+    Total += Bytes;
+  }
+  for (auto It = ByLastUse.begin(); Total > MaxBytes; ++It) {
+    unlinkat(dirfd(Listing.get()), It->second.first.c_str(), 0);
+    Total -= It->second.second;
+  }
 }
 
 } // namespace nnc::rt

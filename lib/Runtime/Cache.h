@@ -12,15 +12,23 @@ namespace nnc::rt {
 /// what is damaged is missing, and what cannot be stored is dropped.
 class Cache {
 public:
+  /// Other files in the folder are the application's, and are left alone.
+  static constexpr const char *BinaryPrefix = "kernels-";
+  static constexpr const char *VerdictPrefix = "verdict-";
+  static constexpr uint64_t MaxBytes = uint64_t{512} << 20;
+
   Cache(const nnc_model_options &Options, Logger Log);
 
   bool isEnabled() const { return !Folder.empty(); }
   /// False unless the entry is there and intact.
   Blob find(const std::string &Name) const;
-  /// Readers see the whole entry or none of it.
+  /// Readers see the whole entry or none of it. The entries that were not used
+  /// for longest make room. \p Name starts with one of the prefixes.
   void store(const std::string &Name, std::string Contents) const;
 
 private:
+  void evict() const;
+
   std::string Folder;
   Logger Log;
 };

@@ -1,8 +1,10 @@
 """Runs the compiler, and keeps a cache of its bundles."""
 
+import contextlib
 import fcntl
 import hashlib
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -15,6 +17,7 @@ PathLike = str | os.PathLike[str]
 Precision = Literal["fp32", "fp16"]
 
 PROGRAM = Path(__file__).parent / "bin" / "nnc"
+MAX_CACHE_BYTES = 8 << 30
 
 
 def _cache_folder() -> Path:
@@ -29,6 +32,22 @@ def _cache_key(content: bytes, flags: list[str], tuning: PathLike | None) -> str
     parts = [content, recipe.encode(), Path(tuning).read_bytes() if tuning else b""]
     digests = b"".join(hashlib.sha256(part).digest() for part in parts)
     return hashlib.sha256(digests).hexdigest()[:32]
+
+
+def _evict(newest: Path) -> None:
+    """Removes the other bundles that were not asked for longest, beyond the limit."""
+    # Another process may be removing them too.
+    with contextlib.suppress(FileNotFoundError):
+        bundles = newest.parent.glob("[0-9a-f]" * len(newest.name))
+        total = 0
+        for bundle in sorted(bundles, key=os.path.getmtime, reverse=True):
+            total += sum(file.stat().st_size for file in bundle.iterdir())
+            if total > MAX_CACHE_BYTES and bundle != newest:
+                # It vanishes whole, and the compiler would remove what a kill left.
+                shutil.rmtree(
+                    bundle.rename(bundle.with_name(f".nnc-scratch-{bundle.name}"))
+                )
+                bundle.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def _run(model: PathLike | bytes, bundle: Path, flags: list[str]) -> None:
@@ -86,4 +105,8 @@ def compile(
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not bundle.exists():
                 _run(model, bundle, flags)
+        _evict(bundle)
+    # A cache may be read-only.
+    with contextlib.suppress(OSError):
+        os.utime(bundle)
     return bundle

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import threading
@@ -140,6 +141,23 @@ def test_the_cache_goes_by_content(bundle, cache, tmp_path):
     assert nnc.compile(tmp_path / "copy") == bundle
     assert (bundle / "manifest.fb").stat().st_mtime_ns == built
     assert cache in bundle.parents
+
+
+def test_the_cache_evicts_what_was_not_asked_for_longest(monkeypatch, tmp_path):
+    def compile_one(name):
+        source = b"entry @%s(%%x: f32[1]) { return %%x }" % name
+        return nnc.compile(source, targets="generic")
+
+    monkeypatch.setenv("NNC_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    first, second = compile_one(b"a"), compile_one(b"b")
+    size = sum(file.stat().st_size for file in first.iterdir())
+    monkeypatch.setattr(nnc._compiler, "MAX_CACHE_BYTES", 2.5 * size)
+    os.utime(first, (1, 1))
+    os.utime(second, (2, 2))
+    assert compile_one(b"a") == first
+    third = compile_one(b"c")
+    assert {path.with_suffix("") for path in first.parent.iterdir()} == {first, third}
 
 
 def test_flags_reach_the_compiler(tmp_path):

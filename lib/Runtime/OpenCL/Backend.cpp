@@ -136,7 +136,8 @@ private:
           const manifest::Variant &Variant) const {
     const Cache &Disk = Request.Disk;
     std::string VerdictName =
-        format("verdict-%016" PRIx64 "-%016" PRIx64, Env.Files.identity(),
+        format("%s%016" PRIx64 "-%016" PRIx64, Cache::VerdictPrefix,
+               Env.Files.identity(),
                programKey(Where->Dev, Env.Files.file(Variant.source()->str())));
     Blob Verdict = Request.SelfCheck ? Disk.find(VerdictName) : Blob();
     if (Verdict.Size)

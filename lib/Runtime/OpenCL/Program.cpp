@@ -32,8 +32,8 @@ uint64_t programKey(const Device &Dev, const Blob &Source) {
 Program::Program(const Environment &Env, const Context &Where,
                  const Cache &Disk, const Blob &Source)
     : Where(Where), Log(Env.Log),
-      BinaryName(
-          format("kernels-%016" PRIx64 ".bin", programKey(Where.Dev, Source))) {
+      BinaryName(format("%s%016" PRIx64 ".bin", Cache::BinaryPrefix,
+                        programKey(Where.Dev, Source))) {
   const OpenCL &CL = Where.CL;
   auto TryBinary = [&](const char *Origin, Blob Binary) {
     if (!Binary)

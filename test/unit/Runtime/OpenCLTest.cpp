@@ -211,6 +211,27 @@ TEST_F(OpenCLTest, CachesTheBinaryAndRebuildsADamagedOne) {
   EXPECT_EQ(Counted.SourcePrograms, 3);
 }
 
+TEST_F(OpenCLTest, EvictsWhatWasNotUsedForLongest) {
+  fs::create_directories(CachePath);
+  auto Plant = [&](const std::string &Name, int Megabytes, int HoursAgo) {
+    fs::path Path = fs::path(CachePath) / Name;
+    writeFile(Path, "");
+    fs::resize_file(Path, uint64_t(Megabytes) << 20);
+    fs::last_write_time(Path, fs::last_write_time(Path) -
+                                  std::chrono::hours(HoursAgo));
+    return Path;
+  };
+  fs::path Foreign = Plant("kernels-of-the-application.bin", 600, 4),
+           Draft = Plant("verdict-0123456789abcdef-0.Xy12ab", 0, 3),
+           Old = Plant("kernels-0123456789abcdef.bin", 300, 2),
+           Recent = Plant("kernels-fedcba9876543210.bin", 300, 1);
+  EXPECT_EQ(runningTarget(), "best");
+  EXPECT_TRUE(fs::exists(Foreign) && fs::exists(Recent));
+  EXPECT_FALSE(fs::exists(Draft) || fs::exists(Old));
+  EXPECT_EQ(runningTarget(), "best");
+  EXPECT_EQ(Counted.SourcePrograms, 1);
+}
+
 TEST_F(OpenCLTest, NeedsNoWritableCache) {
   writeFile(CachePath, "a file is in the way");
   EXPECT_EQ(runningTarget(), "best");
