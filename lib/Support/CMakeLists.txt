@@ -1,4 +1,9 @@
 find_package(LLVM REQUIRED CONFIG)
+# Some releases of LLVM need terminfo. It is linked statically, so that nnc can be copied.
+find_library(NNC_TERMINFO libtinfo.a)
+if(NNC_TERMINFO AND TARGET Terminfo::terminfo)
+  set_target_properties(Terminfo::terminfo PROPERTIES IMPORTED_LOCATION ${NNC_TERMINFO})
+endif()
 find_path(NNC_FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 
 nnc_library(nncSupport USES LLVMSupport)
