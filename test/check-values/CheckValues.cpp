@@ -148,6 +148,12 @@ Error runCheckValues() {
   NNC_LET(Text, readFile(TestPath));
   NNC_LET(Calls, parseScript(textOf(Text), Interpreted->entries()));
   NNC_TRY(checkAll("the interpreter", *Interpreted, Calls));
+  if (isEnabled("fused")) {
+    optimize(P, Options);
+    NNC_TRY(verify(P));
+    NNC_TRY(
+        checkAll("the interpreter, after fusion", *makeInterpreter(P), Calls));
+  }
   Options.BuildReference = isEnabled("reference");
   NNC_TRY(checkBackends(G, Options, Calls));
   return explore(G, Options, Calls);

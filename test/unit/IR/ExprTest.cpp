@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "compiler/IR/ExprScope.h"
 #include "compiler/IR/ExprWalk.h"
 
 #include <array>
@@ -310,6 +311,19 @@ TEST(Expr, ReshapingThereAndBackCostsNothing) {
       At.push_back(Extent == 1 ? 0 : makeAxis("j", Extent));
     EXPECT_TRUE(delinearize(linearize(At, Dims), Dims) == At);
   }
+}
+
+TEST(Expr, EqualExpressionsAreOneAcrossScopes) {
+  Expr X = makeAxis("x", 10), Before = X * 3 + 1;
+  {
+    ExprScope Outer;
+    Expr Y = makeAxis("y", 10), Mixed = X * 77 + Y;
+    ExprScope Inner;
+    EXPECT_TRUE(X * 3 + 1 == Before && Y + X * 77 == Mixed);
+    EXPECT_TRUE(uses(Mixed * 2, X) && !uses(Before * 2, Y));
+  }
+  EXPECT_TRUE(X * 3 + 1 == Before);
+  EXPECT_EQ((X * 77).range().Max, 693);
 }
 
 TEST(Expr, RangesRemoveGuards) {
