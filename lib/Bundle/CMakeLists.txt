@@ -8,9 +8,9 @@ target_include_directories(nncBundleFormat
   PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${NNC_XXHASH_INCLUDE_DIR})
 target_link_libraries(nncBundleFormat PUBLIC nncManifest)
 # Every load checks all weights.
-target_compile_options(nncBundleFormat PRIVATE -O2)
+target_compile_options(nncBundleFormat PRIVATE -O2 -ffunction-sections)
 
 if(NNC_BUILD_COMPILER)
-  add_library(nncBundle STATIC BundleWriter.cpp)
+  add_library(nncBundle STATIC BuildLibrary.cpp BundleWriter.cpp)
   target_link_libraries(nncBundle PUBLIC nncBundleFormat nncSupport)
 endif()

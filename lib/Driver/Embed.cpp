@@ -80,7 +80,8 @@ Error addEmbedding(StringRef Name, BundleWriter &Writer,
   std::string Arrays, Table;
   llvm::raw_string_ostream ArrayStream(Arrays);
   for (size_t I = 0; I < Embedded.size(); ++I) {
-    NNC_LET(Bytes, Writer.readFile(Embedded[I]));
+    NNC_LET(File, Writer.readFile(Embedded[I]));
+    StringRef Bytes = File->getBuffer();
     std::string Variable = format("nnc_embedded_file_{}", I);
     printArray(Variable, Bytes, ArrayStream);
     Table += format("      {{\"{}\", {}, {}}},\n", Embedded[I], Variable,
@@ -88,8 +89,9 @@ Error addEmbedding(StringRef Name, BundleWriter &Writer,
   }
   NNC_LET(Fallback, Writer.readFile(Reference.source));
   NNC_TRY(Writer.addFile(format("{}.h", Name), format(HeaderPattern, Name)));
-  return Writer.addFile(SourceName, format(SourcePattern, Name, Fallback,
-                                           ArrayStream.str(), Table));
+  return Writer.addFile(SourceName,
+                        format(SourcePattern, Name, Fallback->getBuffer(),
+                               ArrayStream.str(), Table));
 }
 
 } // namespace nnc

@@ -4,7 +4,6 @@
 
 #include "nnc/runtime_ext.h"
 
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Regex.h"
 
@@ -41,9 +40,8 @@ static Error addBinaryFile(StringRef Path, BundleWriter &Writer) {
   NNC_REQUIRE(llvm::Regex("^kernels-[0-9a-f]{16}\\.bin$").match(Name),
               "{} does not have the name that nnc_model_binary() gave it",
               quoteName(Path));
-  auto File = llvm::MemoryBuffer::getFile(Path);
-  NNC_REQUIRE(File, "cannot read {}: {}", quoteName(Path),
-              File.getError().message());
+  auto File = mapFile(Path);
+  NNC_TRY(withContext(File.takeError(), "cannot read " + quoteName(Path)));
   return Writer.addFile(Name, (*File)->getBuffer());
 }
 

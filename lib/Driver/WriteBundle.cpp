@@ -15,8 +15,7 @@ constexpr const char *ReferenceFile = "reference.cpp";
 /// How much of other back ends' weights a variant's region may span.
 constexpr uint64_t MaxSkippedBytes = uint64_t{256} << 20;
 
-/// Computes constants and writes them out, one at a time, so that no more than
-/// one packed tensor is ever in memory.
+/// Computes constants as it writes them, so that none is ever in memory whole.
 class WeightStore {
 public:
   explicit WeightStore(BundleWriter &Writer) : Writer(Writer) {}
@@ -26,8 +25,7 @@ public:
     auto [It, IsNew] = Offsets.try_emplace(B, 0);
     if (!IsNew || !Problem.empty())
       return It->second;
-    Expected<uint64_t> Offset =
-        Writer.addWeights(contentsOf(B).bytes().take_front(B->bytes()));
+    Expected<uint64_t> Offset = write(B);
     if (!Offset)
       Problem = llvm::toString(Offset.takeError());
     return It->second = Problem.empty() ? *Offset : 0;
@@ -38,6 +36,12 @@ public:
   }
 
 private:
+  Expected<uint64_t> write(const Buffer *B) {
+    NNC_TRY(forEachPiece(
+        B, [&](ArrayRef<uint8_t> Piece) { return Writer.addToBlob(Piece); }));
+    return Writer.finishBlob();
+  }
+
   BundleWriter &Writer;
   llvm::DenseMap<const Buffer *, uint64_t> Offsets;
   std::string Problem;
@@ -117,7 +121,13 @@ Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
   Manifest.reference->library = *Library;
   Manifest.reference->arena_bytes = Reference.ArenaBytes;
   NNC_TRY(finishBundle(P, Options, *Writer, Manifest));
-  return CompileReport{!Library->empty()};
+
+  CompileReport Report{!Library->empty(), {}};
+  for (size_t I = 0; I < P.Entries.size(); ++I)
+    if (llvm::none_of(Manifest.test_vectors,
+                      [&](const auto &Test) { return Test->entry == I; }))
+      Report.UncheckedEntries.push_back(P.Entries[I].Name);
+  return Report;
 }
 
 } // namespace nnc

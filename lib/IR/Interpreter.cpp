@@ -295,17 +295,53 @@ Expected<std::vector<Data>> Interpreter::call(const Program &P, const Entry &E,
   return Outputs;
 }
 
+Error forEachPiece(const Buffer *Constant,
+                   function_ref<Error(ArrayRef<uint8_t>)> Visit) {
+  constexpr int64_t PieceBytes = 1 << 18;
+  Scalar Type = Constant->Element;
+  if (!Constant->Formula) {
+    ArrayRef<uint8_t> All =
+        Constant->Contents.bytes().take_front(Constant->bytes());
+    for (int64_t Done = 0; Done < Constant->bytes(); Done += PieceBytes)
+      NNC_TRY(Visit(All.drop_front(Done).take_front(PieceBytes)));
+    return Error::success();
+  }
+
+  llvm::DenseMap<const Buffer *, Data> Sources;
+  auto Memory = [&](const Buffer *B) {
+    Data &Source = Sources[B];
+    return (Source ? Source : Source = contentsOf(B)).bytes().data();
+  };
+  int64_t Size = Constant->size(), PieceSize = PieceBytes / byteSize(Type);
+  Evaluator Formula(Constant->Formula, std::min(Size, MaxChunk),
+                    /*Counters=*/llvm::DenseMap<Expr, Word>(), Memory);
+  const Word *Values = Formula.values(Constant->Formula);
+  std::vector<uint8_t> Piece;
+  for (int64_t Start = 0; Start < Size; Start += PieceSize) {
+    int64_t Length = std::min(PieceSize, Size - Start);
+    Piece.resize(Length * byteSize(Type));
+    for (int64_t First = 0; First < Length; First += MaxChunk) {
+      int64_t Count = std::min(MaxChunk, Length - First);
+      Formula.count(Constant->FormulaAxes, Start + First, Count);
+      Formula.run(Count);
+      for (int64_t I = 0; I < Count; ++I)
+        writeWord(Type, Piece.data(), First + I, Values[I]);
+    }
+    NNC_TRY(Visit(Piece));
+  }
+  return Error::success();
+}
+
 Data contentsOf(const Buffer *Constant) {
   if (!Constant->Formula)
     return Constant->Contents;
-  Stage S;
-  S.Axes = Constant->FormulaAxes;
-  const Buffer *Result = Buffer::create(
-      {"t", Storage::Temporary, Constant->Element, extentsOf(S.Axes)});
-  S.Stores.push_back({Result, S.Axes, Constant->Formula});
-  Interpreter Machine;
-  Machine.run(S);
-  return Machine.take(Result);
+  std::vector<uint8_t> Bytes;
+  Bytes.reserve(Constant->bytes());
+  llvm::cantFail(forEachPiece(Constant, [&](ArrayRef<uint8_t> Piece) {
+    llvm::append_range(Bytes, Piece);
+    return Error::success();
+  }));
+  return Data::from(std::move(Bytes));
 }
 
 } // namespace nnc

@@ -91,20 +91,18 @@ void Bundle::refuse(const char *File, const std::string &Problem) const {
 void Bundle::checkManifest() {
   const char *Name = bundle::ManifestFile;
   if (ManifestBytes.Size < 8 ||
-      ManifestBytes.Size >= FLATBUFFERS_MAX_BUFFER_SIZE ||
       !manifest::ManifestBufferHasIdentifier(ManifestBytes.Data))
     refuse(Name, "is not the manifest of a bundle");
-  bool Intact = ManifestBytes.unseal();
-  flatbuffers::Verifier Verifier(ManifestBytes.Data, ManifestBytes.Size,
-                                 bundle::MaxTableDepth, bundle::MaxTables);
-  bool Readable = manifest::VerifyManifestBuffer(Verifier);
-  if (Readable && manifest().format_version() > bundle::FormatVersion)
+  uint32_t Version =
+      bundle::formatVersionOf(ManifestBytes.Data, ManifestBytes.Size);
+  if (Version > bundle::FormatVersion)
     refuse(Name, format("has the newer format version %u; this runtime reads "
                         "versions up to %u",
-                        manifest().format_version(), bundle::FormatVersion));
-  if (!Intact)
+                        Version, bundle::FormatVersion));
+  if (!ManifestBytes.unseal())
     refuse(Name, "is damaged: its checksum does not match");
-  if (!Readable || !manifest().files())
+  if (!bundle::parseManifest(ManifestBytes.Data, ManifestBytes.Size) ||
+      !manifest().files())
     refuse(Name, "is damaged: it is malformed");
 }
 

@@ -124,10 +124,12 @@ static bool isSound(const Manifest &M, const TestVector &Test) {
 const char *findInconsistency(const Manifest &M, size_t WeightsBytes) {
   if (M.entries()->size() == 0)
     return "it has no entry";
-  auto IsSoundTensor = [](const Tensor *T) { return isSound(T); };
+  auto IsSoundTensor = [&](const Tensor *T) {
+    return isSound(T) && T->producer() < int64_t{M.operators()->size()};
+  };
   for (const Entry *E : *M.entries())
     if (!all(E->inputs(), IsSoundTensor) || !all(E->outputs(), IsSoundTensor))
-      return "a tensor has an impossible type or shape";
+      return "a tensor has an impossible type, shape or producer";
   if (!fit(M.initial_state(), WeightsBytes, M.state_bytes()))
     return "the initial state is out of range";
   if (M.reference()->arena_bytes() > MaxRegionBytes)

@@ -64,12 +64,13 @@ static Blob mapDescriptor(int File) {
   if (Size == 0)
     return Blob::borrow(nullptr, 0);
   // The checksum is about to read every page.
-  void *Data =
-      mmap(nullptr, Size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, File, 0);
+  int Populate = Size <= bundle::MaxResidentBytes ? MAP_POPULATE : 0;
+  void *Data = mmap(nullptr, Size, PROT_READ, MAP_PRIVATE | Populate, File, 0);
   if (Data == MAP_FAILED)
     return {};
   return {static_cast<const uint8_t *>(Data), Size,
-          std::shared_ptr<void>(Data, [Size](void *At) { munmap(At, Size); })};
+          std::shared_ptr<void>(Data, [Size](void *At) { munmap(At, Size); }),
+          /*IsMapped=*/true};
 }
 
 Blob Blob::map(const std::string &Path) {

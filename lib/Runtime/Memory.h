@@ -40,9 +40,12 @@ struct Blob {
   const uint8_t *Data = nullptr;
   size_t Size = 0;
   std::shared_ptr<const void> Owner;
+  bool IsMapped = false;
 
   explicit operator bool() const { return Data; }
-  uint64_t checksum() const { return bundle::checksum(Data, Size); }
+  uint64_t checksum() const {
+    return bundle::checksumOfFile(Data, Size, IsMapped);
+  }
 
   /// Refers to \p Data if it is aligned, and otherwise to a copy.
   static Blob borrow(const void *Data, size_t Size);

@@ -4,6 +4,8 @@
 
 #include <cstring>
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 namespace nnc::rt {
 namespace {
@@ -107,6 +109,17 @@ private:
   std::vector<void *> Arguments;
 };
 
+void *openInFolder(const std::string &Folder, const std::string &Name) {
+  // dlopen would replace $LIB, $ORIGIN and $PLATFORM in a path.
+  if (Folder.find('$') == std::string::npos)
+    return dlopen((Folder + "/" + Name).c_str(), RTLD_NOW);
+  int Opened = open(Folder.c_str(), O_PATH | O_CLOEXEC);
+  void *Library = dlopen(
+      format("/proc/self/fd/%d/%s", Opened, Name.c_str()).c_str(), RTLD_NOW);
+  close(Opened);
+  return Library;
+}
+
 class ReferenceBackend final : public Backend {
 public:
   ReferenceBackend(const Environment &Env, nnc_reference_fn Linked)
@@ -130,7 +143,7 @@ private:
     if (!Env.Files.file(Name))
       fail(NNC_UNAVAILABLE, "the bundle's C++ fallback is not built: nnc found "
                             "no C++ compiler (see CXX)");
-    Library.reset(dlopen((Env.Files.folder() + "/" + Name).c_str(), RTLD_NOW));
+    Library.reset(openInFolder(Env.Files.folder(), Name));
     void *Symbol =
         Library ? dlsym(Library.get(), "nnc_reference_run") : nullptr;
     if (!Symbol)

@@ -1,11 +1,12 @@
 //===- Compile.cpp - nnc MODEL -o BUNDLE ----------------------------------===//
 
+#include "Common/Text.h"
 #include "CompileFlags.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Regex.h"
 
-namespace nnc {
+namespace nnc::tool {
 namespace {
 
 Error runCompile();
@@ -49,12 +50,18 @@ Error runCompile() {
   SmallVector<StringRef> Names;
   for (const Target &T : Options.Targets)
     Names.push_back(T.Name);
-  llvm::outs() << BundlePath << ": targets " << llvm::join(Names, ", ") << '\n';
+  llvm::outs() << format("{}: targets {}\n", printable(BundlePath),
+                         llvm::join(Names, ", "));
   if (!Report.BuiltReference)
-    llvm::errs() << "nnc: note: there is no C++ compiler, so the fallback is "
-                    "not built; set CXX to name one\n";
+    note("there is no C++ compiler, so the fallback is not built; set CXX to "
+         "name one");
+  for (const std::string &Name : Report.UncheckedEntries)
+    note(format("the entry {} has no test vector for the runtime's self-check: "
+                "it is too costly to run here, or refuses the inputs that were "
+                "tried; `nnc verify` checks a device",
+                quoteName(Name)));
   return Error::success();
 }
 
 } // namespace
-} // namespace nnc
+} // namespace nnc::tool

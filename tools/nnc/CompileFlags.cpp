@@ -5,8 +5,6 @@
 
 #include "compiler/CodeGen/Tuning.h"
 
-#include "llvm/Support/MemoryBuffer.h"
-
 namespace nnc {
 namespace {
 
@@ -72,12 +70,8 @@ const Target &nativeTarget(const std::string &DeviceSpec) {
 }
 
 Expected<Tuning> readTuning(const std::string &Path) {
-  auto File = llvm::MemoryBuffer::getFile(Path);
-  NNC_REQUIRE(File, "{}: {}", Path, File.getError().message());
-  Expected<Tuning> Times = Tuning::parse((*File)->getBuffer());
-  if (!Times)
-    return withContext(Times.takeError(), Path);
-  return Times;
+  NNC_LET(File, tool::withContext(mapFile(Path), Path));
+  return tool::withContext(Tuning::parse(File->getBuffer()), Path);
 }
 
 CompileFlags::CompileFlags(Command &Owner)

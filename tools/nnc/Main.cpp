@@ -1,5 +1,6 @@
 //===- Main.cpp - Chooses and runs a subcommand ---------------------------===//
 
+#include "Common/Text.h"
 #include "CompileFlags.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -66,11 +67,9 @@ void printHelp(const Command &C) {
 }
 
 int report(Error Failure) {
-  // Results come before the verdict on them.
-  llvm::outs().flush();
   int Status = 0;
   llvm::handleAllErrors(std::move(Failure), [&](const llvm::ErrorInfoBase &E) {
-    llvm::errs() << "nnc: error: " << E.message() << '\n';
+    tool::tell("error", E.message());
     Status = E.convertToErrorCode() == std::errc::invalid_argument ? 2 : 1;
   });
   return Status;

@@ -165,11 +165,7 @@ Expected<Tuning> resume() {
 
 /// The file is replaced at once, so an interruption loses one round at most.
 Error save(const Tuning &Times) {
-  NNC_LET(Draft, llvm::sys::fs::TempFile::create(FilePath + ".%%%%%%"));
-  if (Error Unwritten = writeFile(
-          Draft.TmpName, [&](llvm::raw_ostream &OS) { OS << Times.str(); }))
-    return llvm::joinErrors(std::move(Unwritten), Draft.discard());
-  return Draft.keep(FilePath);
+  return writeFile(FilePath, [&](llvm::raw_ostream &OS) { OS << Times.str(); });
 }
 
 void showProgress(double Fraction, size_t Candidates) {

@@ -3,10 +3,9 @@
 #ifndef NNC_BUNDLE_BUNDLEWRITER_H
 #define NNC_BUNDLE_BUNDLEWRITER_H
 
-#include "compiler/Support/Error.h"
+#include "compiler/Support/Files.h"
 
 #include <map>
-#include <memory>
 
 namespace nnc {
 namespace manifest {
@@ -21,9 +20,12 @@ public:
   static Expected<std::unique_ptr<BundleWriter>> create(StringRef Path);
   ~BundleWriter();
 
-  /// Adds \p Blob to weights.bin unless it is there, and returns its offset,
-  /// which is a multiple of 64.
-  Expected<uint64_t> addWeights(ArrayRef<uint8_t> Blob);
+  /// Appends to the blob at the end of weights.bin, which thus need not be in
+  /// memory whole.
+  Error addToBlob(ArrayRef<uint8_t> Piece);
+  /// Returns the blob's offset, a multiple of 64. If an earlier one came in the
+  /// same pieces, that serves for both.
+  Expected<uint64_t> finishBlob();
   uint64_t weightsBytes() const { return WeightsBytes; }
 
   Error addFile(StringRef Name, StringRef Text);
@@ -34,7 +36,7 @@ public:
   /// may add files and weights meanwhile.
   Expected<std::string> buildLibrary(StringRef Source, StringRef Compiler = "");
 
-  Expected<std::string> readFile(StringRef Name) const;
+  Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef Name) const;
   Error removeFile(StringRef Name);
 
   /// Writes \p Manifest, with the format's version and the checksums of the
@@ -45,20 +47,29 @@ public:
   Error commit(manifest::ManifestT &Manifest);
 
   /// Where the files are until commit().
-  const std::string &folder() const { return Staging; }
+  const std::string &folder() const { return Staging->path(); }
 
 private:
   BundleWriter() = default;
-  std::string pathOf(StringRef Name) const;
+  std::string pathOf(StringRef Name) const { return joinPath(folder(), Name); }
+  /// Names a file of the bundle in \p Cause, if that is a failure.
+  Error failed(StringRef Action, StringRef Name, Error Cause) const;
+
+  /// Two independent checksums, which tell blobs apart without keeping them.
+  using Fingerprint = std::pair<uint64_t, uint64_t>;
+  struct OpenBlob {
+    uint64_t Bytes = 0;
+    Fingerprint Sums = {0, 1};
+  };
 
   std::string Destination;
-  std::string Staging;
-  /// Holds a lock on the staging folder, which tells it from an abandoned one.
-  int StagingLock = -1;
+  /// After a commit it holds the old bundle, or is gone.
+  std::unique_ptr<ScratchFolder> Staging;
   int Weights = -1;
+  /// Of the finished blobs.
   uint64_t WeightsBytes = 0;
-  /// Offsets by two independent checksums, so that no blob need be kept.
-  std::map<std::pair<uint64_t, uint64_t>, uint64_t> BlobOffsets;
+  OpenBlob Last;
+  std::map<Fingerprint, uint64_t> BlobOffsets;
 };
 
 } // namespace nnc

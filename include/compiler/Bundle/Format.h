@@ -11,6 +11,10 @@
 #include <cstddef>
 #include <cstdint>
 
+namespace nnc::manifest {
+struct Manifest;
+} // namespace nnc::manifest
+
 namespace nnc::bundle {
 
 /// Raised when a runtime that knows only the version before would go wrong.
@@ -18,10 +22,6 @@ constexpr uint32_t FormatVersion = 1;
 
 constexpr const char *ManifestFile = "manifest.fb";
 constexpr const char *WeightsFile = "weights.bin";
-
-/// What FlatBuffers' verifier is to allow in a manifest.
-constexpr uint32_t MaxTableDepth = 1024;
-constexpr uint32_t MaxTables = 1 << 24;
 
 /// Of weights, of every region of memory, and of the regions' sizes.
 constexpr size_t Alignment = 64;
@@ -32,6 +32,18 @@ constexpr size_t padded(size_t Bytes) {
 
 /// XXH3, 64 bits. It finds damage, not forgery.
 uint64_t checksum(const void *Data, size_t Bytes, uint64_t Seed = 0);
+
+/// The same for a file's bytes. If they are a large read-only mapping of it,
+/// they do not stay in memory: no back end reads more than its own weights.
+uint64_t checksumOfFile(const void *Data, size_t Bytes, bool IsMapped);
+/// Above this size a file is large.
+constexpr size_t MaxResidentBytes = size_t{256} << 20;
+
+/// Null unless FlatBuffers' verifier accepts these bytes as a manifest.
+const manifest::Manifest *parseManifest(const void *Data, size_t Bytes);
+/// The version of a manifest, whatever else in it has changed; 0 if it has
+/// none.
+uint32_t formatVersionOf(const void *Data, size_t Bytes);
 
 } // namespace nnc::bundle
 

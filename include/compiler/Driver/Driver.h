@@ -51,6 +51,8 @@ void optimize(Program &P, const CompileOptions &Options);
 struct CompileReport {
   /// False if there was no C++ compiler to build the fallback with.
   bool BuiltReference;
+  /// The names of the entries that got no test vector.
+  std::vector<std::string> UncheckedEntries;
 };
 
 /// Generates code for an optimized program.

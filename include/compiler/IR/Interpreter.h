@@ -38,6 +38,9 @@ private:
 
 /// A constant's bytes, computed now if it has a formula.
 Data contentsOf(const Buffer *Constant);
+/// The same in pieces of a fixed size, so that they need not all be in memory.
+Error forEachPiece(const Buffer *Constant,
+                   function_ref<Error(ArrayRef<uint8_t>)> Visit);
 
 } // namespace nnc
 

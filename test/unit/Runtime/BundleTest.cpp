@@ -3,6 +3,7 @@
 #include "Fixture.h"
 
 #include "compiler/Bundle/BundleWriter.h"
+#include "compiler/Bundle/Format.h"
 #include "manifest_generated.h"
 
 #include <csignal>
@@ -87,6 +88,14 @@ TEST_F(BundleTest, RefusesANewerFormat) {
       ->SetField<uint32_t>(manifest::Manifest::VT_FORMAT_VERSION, 99, 0);
   writeFile(file("manifest.fb"), Bytes);
   EXPECT_TRUE(failsWith(tryLoad(), NNC_INVALID_BUNDLE, "format version 99"));
+
+  // It may have none of today's other fields.
+  flatbuffers::FlatBufferBuilder Later;
+  Later.Finish(manifest::CreateAnyManifest(Later, 2), "NNCB");
+  writeFile(
+      file("manifest.fb"),
+      {reinterpret_cast<char *>(Later.GetBufferPointer()), Later.GetSize()});
+  EXPECT_TRUE(failsWith(tryLoad(), NNC_INVALID_BUNDLE, "format version 2"));
 }
 
 TEST_F(BundleTest, RefusesAManifestThatContradictsItself) {
@@ -100,6 +109,7 @@ TEST_F(BundleTest, RefusesAManifestThatContradictsItself) {
         M.entries[0]->inputs[0]->shape = {1L << 40, 1L << 40};
       },
       [](ManifestT &M) { M.entries[0]->inputs[0]->scales = {1}; },
+      [](ManifestT &M) { M.entries[0]->outputs[0]->producer = 1000; },
       [](ManifestT &M) {
         M.initial_state = {{UINT64_MAX, 2, 0}};
       },
@@ -150,10 +160,28 @@ TEST_F(BundleTest, LoadsFromMisalignedMemory) {
 
 TEST_F(BundleTest, StoresEachBlobOnceAndAligned) {
   auto Writer = cantFail(BundleWriter::create(BundlePath));
-  std::vector<uint8_t> Long(65, 1), Short(64, 1);
-  EXPECT_EQ(cantFail(Writer->addWeights(Long)), 0U);
-  EXPECT_EQ(cantFail(Writer->addWeights(Short)), 128U);
-  EXPECT_EQ(cantFail(Writer->addWeights(Long)), 0U);
+  auto Add = [&](std::initializer_list<std::vector<uint8_t>> Pieces) {
+    for (const std::vector<uint8_t> &Piece : Pieces)
+      cantFail(Writer->addToBlob(Piece));
+    return cantFail(Writer->finishBlob());
+  };
+  std::vector<uint8_t> Ones(64, 1), Twos(64, 2);
+  EXPECT_EQ(Add({Ones, {3}}), 0U);
+  EXPECT_EQ(Add({Twos, {3}}), 128U);
+  EXPECT_EQ(Add({Ones, {3}}), 0U);
+  EXPECT_EQ(Add({{4}}), 256U);
+  EXPECT_EQ(cantFail(Writer->readFile("weights.bin"))->getBuffer().substr(256),
+            "\4" + std::string(63, '\0'));
+}
+
+TEST_F(BundleTest, ALargeFileHasTheSameChecksum) {
+  std::string Path = Folder / "large";
+  writeFile(Path, "not zero");
+  fs::resize_file(Path, bundle::MaxResidentBytes + 100);
+  auto File = cantFail(mapFile(Path));
+  StringRef Bytes = File->getBuffer();
+  uint64_t InPieces = bundle::checksumOfFile(Bytes.data(), Bytes.size(), true);
+  EXPECT_EQ(InPieces, bundle::checksum(Bytes.data(), Bytes.size()));
 }
 
 TEST_F(BundleTest, NeverReplacesWhatIsNotABundle) {
@@ -167,8 +195,10 @@ TEST_F(BundleTest, NeverReplacesWhatIsNotABundle) {
 
 TEST_F(BundleTest, ReplacesADamagedBundleUnderARunningSession) {
   Session S(load());
-  fs::resize_file(file("manifest.fb"), 100);
-  rewrite([](ManifestT &M) { M.entries[0]->name = "renamed"; });
+  for (size_t Bytes : {100, 6, 0}) {
+    fs::resize_file(file("manifest.fb"), Bytes);
+    rewrite([](ManifestT &M) { M.entries[0]->name = "renamed"; });
+  }
   EXPECT_STREQ(load().entry().name, "renamed");
   EXPECT_EQ(run(S, Affine, filled(2)), weightsTimes(2, 7));
   EXPECT_EQ(namesIn(Folder), std::vector<std::string>{"bundle"});
@@ -181,7 +211,7 @@ TEST_F(BundleTest, AFullDiskLeavesTheOldBundle) {
   rlimit Small{100, Before.rlim_max};
   std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &Small);
-  Error Failure = Writer->addWeights(std::vector<uint8_t>(200)).takeError();
+  Error Failure = Writer->addToBlob(std::vector<uint8_t>(200));
   setrlimit(RLIMIT_FSIZE, &Before);
   EXPECT_TRUE(holds(toString(std::move(Failure)), "weights.bin"));
   Writer.reset();
@@ -191,7 +221,7 @@ TEST_F(BundleTest, AFullDiskLeavesTheOldBundle) {
 
 TEST_F(BundleTest, RemovesWhatAKilledWriterLeftButNotALiveOnes) {
   auto Live = cantFail(BundleWriter::create(BundlePath));
-  fs::path Dead = Folder / ".nnc-staging-0";
+  fs::path Dead = Folder / ".nnc-scratch-0";
   fs::copy(Live->folder(), Dead);
   rewrite([](ManifestT &) {});
   EXPECT_FALSE(fs::exists(Dead));

@@ -104,7 +104,7 @@ void addFallback(BundleWriter &Writer, ManifestT &M) {
                           readFile(NNC_TEST_INPUTS "/reference.cpp")));
   if (Name.empty()) {
     Name = cantFail(Writer.buildLibrary("reference.cpp"));
-    Library = cantFail(Writer.readFile(Name));
+    Library = cantFail(Writer.readFile(Name))->getBuffer().str();
   }
   cantFail(Writer.addFile(Name, Library));
   M.reference->library = Name;
@@ -193,8 +193,9 @@ void RuntimeTest::rewrite(const std::function<void(ManifestT &)> &Change,
                           const std::string &AppendedToBest) {
   auto Writer = cantFail(BundleWriter::create(BundlePath));
   Values Weights = weightsTimes(1, 0);
-  cantFail(Writer->addWeights(
+  cantFail(Writer->addToBlob(
       {reinterpret_cast<const uint8_t *>(Weights.data()), sizeof(Weights)}));
+  cantFail(Writer->finishBlob());
   std::string Kernels = readFile(NNC_TEST_INPUTS "/kernels.cl");
   cantFail(Writer->addFile("generic.cl", Kernels));
   cantFail(Writer->addFile("best.cl", Kernels + "\n" + AppendedToBest));

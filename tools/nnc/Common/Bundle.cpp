@@ -53,14 +53,10 @@ void addPorts(ArrayRef<Parameter> Ports, KernelGraph &G) {
 /// Copies a bundle, and fails unless its kernels, and they alone, were changed.
 Error copyEdited(StringRef From, StringRef To) {
   NNC_LET(File, readFile(joinPath(From, bundle::ManifestFile)));
-  ArrayRef<uint8_t> Bytes =
-      File.bytes().take_front(FLATBUFFERS_MAX_BUFFER_SIZE - 1);
-  flatbuffers::Verifier Verifier(Bytes.data(), Bytes.size(),
-                                 bundle::MaxTableDepth, bundle::MaxTables);
-  NNC_REQUIRE(Bytes.size() >= 8 && manifest::VerifyManifestBuffer(Verifier),
-              "the manifest is damaged");
-  std::unique_ptr<manifest::ManifestT> M =
-      manifest::UnPackManifest(Bytes.data());
+  const manifest::Manifest *Stored =
+      bundle::parseManifest(File.bytes().data(), File.bytes().size());
+  NNC_REQUIRE(Stored, "the manifest is damaged");
+  std::unique_ptr<manifest::ManifestT> M(Stored->UnPack());
   NNC_LET(Writer, BundleWriter::create(To));
   bool Edited = false;
   for (const auto &Listed : M->files) {
@@ -111,8 +107,8 @@ Expected<Bundle> Bundle::openEdited(StringRef Path) {
 }
 
 Expected<Bundle> Bundle::temporary(function_ref<Error(StringRef)> Write) {
-  NNC_LET(Folder, TemporaryFolder::create());
-  std::string Path = joinPath(Folder.path(), "bundle");
+  NNC_LET(Folder, ScratchFolder::createTemporary());
+  std::string Path = joinPath(Folder->path(), "bundle");
   NNC_TRY(Write(Path));
   NNC_LET(B, open(Path));
   B.Owned = std::move(Folder);

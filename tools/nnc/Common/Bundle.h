@@ -35,7 +35,7 @@ public:
 
 private:
   std::string Path;
-  std::optional<TemporaryFolder> Owned;
+  std::unique_ptr<ScratchFolder> Owned;
   std::unique_ptr<manifest::ManifestT> Manifest;
   std::vector<Signature> Entries;
 };

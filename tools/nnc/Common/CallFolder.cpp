@@ -5,7 +5,6 @@
 #include "Npy.h"
 
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 namespace nnc::tool {
 namespace {
@@ -19,16 +18,13 @@ std::string tensorFile(StringRef Folder, StringRef Stem, size_t Position) {
 }
 
 /// The largest N of any stepN in \p Folder, so that a gap is noticed.
-size_t lastStep(StringRef Folder) {
+Expected<size_t> lastStep(StringRef Folder) {
+  NNC_LET(Names, withContext(listFolder(Folder), Folder));
   size_t Last = 0;
-  std::error_code Code;
-  for (llvm::sys::fs::directory_iterator It(Folder, Code), End;
-       !Code && It != End; It.increment(Code)) {
-    StringRef Name = llvm::sys::path::filename(It->path());
-    size_t Step = 0;
-    if (Name.consume_front("step") && !Name.getAsInteger(10, Step))
+  for (StringRef Name : Names)
+    if (size_t Step = 0;
+        Name.consume_front("step") && !Name.getAsInteger(10, Step))
       Last = std::max(Last, Step);
-  }
   return Last;
 }
 
@@ -54,7 +50,8 @@ Expected<Tensors> readCall(StringRef Folder, StringRef Stem,
 Expected<std::vector<Tensors>> readCalls(StringRef Folder, StringRef Stem,
                                          ArrayRef<Parameter> Parameters) {
   std::vector<Tensors> Calls;
-  for (size_t Step = 0, Last = lastStep(Folder); Step <= Last; ++Step) {
+  NNC_LET(Last, lastStep(Folder));
+  for (size_t Step = 0; Step <= Last; ++Step) {
     std::string Path = stepFolder(Folder, Step);
     NNC_REQUIRE(isFolder(Path), "{}: no such folder", Path);
     NNC_LET(Values, readCall(Path, Stem, Parameters));

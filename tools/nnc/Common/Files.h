@@ -1,41 +1,24 @@
-//===- Files.h - Whole files and folders ------------------------*- C++ -*-===//
-//
-// Errors do not name the file: the caller does.
-//
-//===----------------------------------------------------------------------===//
+//===- Files.h - Files as the tools read them -------------------*- C++ -*-===//
 
 #ifndef NNC_TOOLS_COMMON_FILES_H
 #define NNC_TOOLS_COMMON_FILES_H
 
 #include "compiler/IR/Type.h"
-#include "compiler/Support/Error.h"
+#include "compiler/Support/Files.h"
 
-#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace nnc::tool {
 
-Expected<Data> readFile(StringRef Path);
-Error writeFile(StringRef Path,
-                llvm::function_ref<void(llvm::raw_ostream &)> Write);
-/// Makes a folder and those above it, unless it exists.
-Error makeFolder(StringRef Path);
-bool isFolder(StringRef Path);
-std::string joinPath(StringRef Folder, StringRef Name);
-
-/// A new folder, which is removed with all that it holds when the last copy of
-/// this goes away.
-class TemporaryFolder {
-public:
-  static Expected<TemporaryFolder> create();
-  const std::string &path() const { return *Path; }
-
-private:
-  std::shared_ptr<const std::string> Path;
-};
+/// An error does not name the file: the caller does.
+inline Expected<Data> readFile(StringRef Path) {
+  NNC_LET(File, mapFile(Path));
+  ArrayRef<uint8_t> Bytes = llvm::arrayRefFromStringRef(File->getBuffer());
+  return Data(std::move(File), Bytes);
+}
 
 inline StringRef textOf(const Data &Bytes) {
-  return {reinterpret_cast<const char *>(Bytes.bytes().data()),
-          Bytes.bytes().size()};
+  return llvm::toStringRef(Bytes.bytes());
 }
 
 using nnc::withContext;

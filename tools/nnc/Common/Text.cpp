@@ -64,9 +64,12 @@ std::string shortName(const Origin &Operator) {
   return format("{} {}", Operator.Index, printable(Operator.Kind));
 }
 
-void note(StringRef Message) {
+void tell(StringRef Kind, StringRef Message) {
+  // Results come before the verdict on them.
   llvm::outs().flush();
-  llvm::errs() << "nnc: note: " << Message << '\n';
+  llvm::errs() << "nnc: " << Kind << ": ";
+  for (StringRef Line : llvm::split(Message, '\n'))
+    llvm::errs() << printable(Line) << '\n';
 }
 
 json::Value jsonText(StringRef Text) { return validUtf8(Text); }

@@ -35,8 +35,10 @@ std::string printable(StringRef Text);
 /// "3 CONV_2D".
 std::string shortName(const Origin &Operator);
 
+/// Prints "nnc: Kind: Message" on standard error, each line made printable().
+void tell(StringRef Kind, StringRef Message);
 /// Tells the user something that is neither a result nor an error.
-void note(StringRef Message);
+inline void note(StringRef Message) { tell("note", Message); }
 
 /// Any bytes as a JSON string.
 json::Value jsonText(StringRef Text);
