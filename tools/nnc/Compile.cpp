@@ -3,6 +3,8 @@
 #include "Common/Text.h"
 #include "CompileFlags.h"
 
+#include "compiler/CodeGen/Tuning.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Regex.h"
 
@@ -43,6 +45,22 @@ Error readDeploymentFlags(CompileOptions &Options) {
   return Error::success();
 }
 
+void noteShortcomings(const CompileReport &Report, Tuning *Measured) {
+  if (!Report.BuiltReference)
+    note("there is no C++ compiler, so the fallback is not built; set CXX to "
+         "name one");
+  for (const std::string &Name : Report.UncheckedEntries)
+    note(format("the entry {} has no test vector for the runtime's self-check: "
+                "it is too costly to run here, or refuses the inputs that were "
+                "tried; `nnc verify` checks a device",
+                quoteName(Name)));
+  auto IsMeasured = [&](const Tuning::Trial &T) {
+    return Measured->hasTried(T);
+  };
+  if (Measured && llvm::none_of(Measured->takeLaunches(), IsMeasured))
+    note("the tuning file has no time for these layers, flags and targets");
+}
+
 Error runCompile() {
   NNC_LET(Options, Flags.resolve());
   NNC_TRY(readDeploymentFlags(Options));
@@ -52,14 +70,7 @@ Error runCompile() {
     Names.push_back(T.Name);
   llvm::outs() << format("{}: targets {}\n", printable(BundlePath),
                          llvm::join(Names, ", "));
-  if (!Report.BuiltReference)
-    note("there is no C++ compiler, so the fallback is not built; set CXX to "
-         "name one");
-  for (const std::string &Name : Report.UncheckedEntries)
-    note(format("the entry {} has no test vector for the runtime's self-check: "
-                "it is too costly to run here, or refuses the inputs that were "
-                "tried; `nnc verify` checks a device",
-                quoteName(Name)));
+  noteShortcomings(Report, Options.Measured.get());
   return Error::success();
 }
 
