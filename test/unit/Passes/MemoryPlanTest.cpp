@@ -21,7 +21,7 @@ const Buffer *temporary(int64_t Bytes) {
 
 /// A stage that reads all of \p Sources, and writes \p Count bytes of \p
 /// Target.
-Step write(const Buffer *Target, int64_t Start, int64_t Count,
+Step write(const Buffer *Target, Expr Start, int64_t Count,
            ArrayRef<const Buffer *> Sources) {
   Stage S;
   S.Axes = makeAxes("i", Count);
@@ -79,6 +79,12 @@ private:
     if (S.Form == Step::Repeat) {
       S.Counter = makeAxis("step", 3);
       S.Body = block(Ready, Depth);
+      // A recurrence's result gains a row at each step.
+      if (below(2)) {
+        const Buffer *Rows = Ready.emplace_back(temporary(12));
+        S.Body.insert(S.Body.begin() + below(S.Body.size()),
+                      write(Rows, S.Counter * 4, 4, {}));
+      }
       return S;
     }
     S.Condition = any(Ready);
@@ -108,8 +114,11 @@ public:
       else if (S.Form == Step::If)
         run(holds(S.Condition) ? S.Body : S.Else);
       else
-        for (int I = 0; S.Counter ? I < 3 : holds(S.Condition) && I < 3; ++I)
+        for (int I = 0; S.Counter ? I < 3 : holds(S.Condition) && I < 3; ++I) {
+          if (S.Counter)
+            Counters[S.Counter] = I;
           run(S.Body);
+        }
     }
   }
 
@@ -133,13 +142,15 @@ private:
     };
     ReadAll();
     const Store &Out = S.Stores[0];
-    for (int64_t I = Out.At[0].range().Min; I <= Out.At[0].range().Max; ++I)
+    Range Part = substitute(Out.At[0], Counters).range();
+    for (int64_t I = Part.Min; I <= Part.Max; ++I)
       Writers.at(Plan.offsetOf(Out.Target) + I) = Out.Target;
     ReadAll();
   }
 
   const MemoryPlan &Plan;
   Buffers Writers;
+  Substitution Counters;
   std::mt19937 Random;
 };
 
