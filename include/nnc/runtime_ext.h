@@ -207,7 +207,8 @@ typedef struct nnc_launch_info {
 typedef void (*nnc_launch_fn)(void *user, const nnc_launch_info *launch);
 
 /** As nnc_session_execute(), then calls `visit` for each launch in the order
-    of the plan. Needs OpenCL and NNC_SESSION_PROFILE. */
+    of the plan. A launch that runs several kernels in a row is reported as
+    those kernels. Needs OpenCL and NNC_SESSION_PROFILE. */
 NNC_API nnc_status nnc_session_profile(nnc_session *session, size_t entry,
                                        nnc_launch_fn visit, void *user);
 

@@ -7,6 +7,7 @@
 #include "llvm/Support/xxhash.h"
 
 #include <cmath>
+#include <set>
 
 namespace nnc {
 namespace {
@@ -25,7 +26,37 @@ double noiseOf(const std::string &Text) {
   return double(llvm::xxHash64(Text) >> 11) * 0x1p-53;
 }
 
+// Stored files hold hashes of this text, so it must not change.
+void outline(ArrayRef<Step> Steps, std::string &Text) {
+  for (const Step &S : Steps) {
+    if (S.Form == Step::Repeat) {
+      Text += format("repeat {} {{", S.Counter.extent());
+      outline(S.Body, Text);
+      Text += "}";
+      continue;
+    }
+    std::set<std::string> Tensors;
+    auto Add = [&](char Use, const Buffer *B) {
+      if (B->Kind != Storage::Constant)
+        Tensors.insert(format("{}{}:{}", Use, byteSize(B->Element), B->size()));
+    };
+    for (Expr Load : S.Work.loads())
+      Add('<', Load.buffer());
+    for (const Store &Out : S.Work.Stores)
+      Add('>', Out.Target);
+    Text += format(
+        "{} {} {} {};", "mrcs"[S.Work.Form], formatList(extentsOf(S.Work.Axes)),
+        formatList(extentsOf(S.Work.InnerAxes)), llvm::join(Tensors, ""));
+  }
+}
+
 } // namespace
+
+std::string tuningKeyOf(ArrayRef<Step> Steps) {
+  std::string Text;
+  outline(Steps, Text);
+  return format("{:016x}", llvm::xxHash64(Text));
+}
 
 Expected<Tuning> Tuning::parse(StringRef Text) {
   Text.consume_front("\xEF\xBB\xBF");
@@ -89,7 +120,8 @@ size_t Tuning::size() const {
 }
 
 double Tuning::judge(const Target &T, const std::string &Key,
-                     const std::string &Choice, double Estimate) const {
+                     const std::string &Choice, double Estimate,
+                     double Overhead) const {
   // The model's errors are of about this factor.
   constexpr double Doubt = 1.6, Never = 1e6;
   static const std::map<std::string, Timing> None;
@@ -108,19 +140,18 @@ double Tuning::judge(const Target &T, const std::string &Key,
     return Estimate * std::pow(Doubt, Luck - 1) *
            (Known == Choices.end() ? 1 : 4);
   }
-  // A measurement includes the launch, which the planner adds.
+
   if (Known != Choices.end())
-    return Known->second.Measured * T.Model.CyclesPerMicrosecond -
-           T.Model.LaunchLatency;
+    return Known->second.Measured * T.Model.CyclesPerMicrosecond - Overhead;
   // A guess competes only with guesses, or where it is far better.
   return Times.empty() ? Estimate
                        : (Estimate + T.Model.LaunchLatency) *
                              (llvm::all_of(Choices, Failed) ? Doubt : Never);
 }
 
-void Tuning::noteLaunch(const Target &T, const std::string &Key,
+void Tuning::noteKernel(const Target &T, const std::string &Key,
                         const std::string &Choice, double Cycles) {
-  Launches.push_back(
+  Kernels.push_back(
       {T.Name.str(), Key, Choice, Cycles / T.Model.CyclesPerMicrosecond});
 }
 

@@ -56,8 +56,11 @@ private:
       To.arguments.emplace_back(ArgumentKind(A.Form), A.Value);
     To.groups = From.Groups;
     To.group_size = From.GroupSize;
-    To.operators = From.Origins;
+    To.operators = From.origins();
     To.arithmetic_operations = From.Operations;
+    To.runs = From.Runs;
+    for (const nnc::Launch &Leg : From.Legs)
+      add(To.legs) = convert(Leg);
     for (auto [B, IsWritten] : From.Buffers) {
       To.bytes_moved += B->bytes();
       if (AllocationT *Place = Allocations.lookup(B)) {
@@ -66,7 +69,7 @@ private:
           Place->writers.push_back(Launches);
       }
     }
-    ++Launches;
+    Launches += From.Legs.empty();
     return To;
   }
 

@@ -10,8 +10,10 @@
 
 #include "compiler/IR/Interpreter.h"
 #include "compiler/Passes/Passes.h"
+#include "compiler/Passes/ReplaceBuffers.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <cmath>
 
@@ -78,15 +80,6 @@ float largestFinite(const Buffer *Weights) {
   return Largest;
 }
 
-/// \p E as a half, with the conversion as deep inside as it can go.
-Expr narrow(Expr E) {
-  if (E.is(Op::Guard))
-    return guard(E.operand(0), narrow(E.operand(1)), narrow(E.operand(2)));
-  if (E.is(Op::Cast) && E.operand(0).type() == Scalar::F16)
-    return E.operand(0);
-  return cast(Scalar::F16, E);
-}
-
 bool multipliesMatrices(const Stage &S) {
   return S.Form == Stage::Contract && S.Result.type() == Scalar::F32 &&
          llvm::any_of(S.Axes, [&](Expr Axis) {
@@ -101,10 +94,10 @@ public:
     // The second sweep sees what loops feed back.
     for (int Sweep = 0; Sweep < 2; ++Sweep)
       forEachStage(Body, [&](const Stage &S) { survey(S); });
-    for (auto &[B, Half] : Halves)
+    for (const Buffer *B : NextToContractions)
       if (B->Kind == Storage::Temporary && B->Element == Scalar::F32 &&
           Growth.lookup(B) <= 0)
-        Half = Buffer::create({B->Name, B->Kind, Scalar::F16, B->Dims});
+        Halves[B] = Buffer::create({B->Name, B->Kind, Scalar::F16, B->Dims});
     forEachStage(Body, [&](Stage &S) { convert(S); });
   }
 
@@ -186,39 +179,32 @@ private:
       auto [It, IsNew] = Growth.try_emplace(Out.Target, Now);
       It->second = std::max(It->second, Now);
       if (S.Form == Stage::Contract)
-        Halves.insert({Out.Target, nullptr});
+        NextToContractions.insert(Out.Target);
     }
     if (S.Form != Stage::Contract)
       return;
     // A side of several loads has fused arithmetic, perhaps with statistics.
     for (Expr Side : {S.Operand, S.Factor})
       if (SmallVector<Expr> Loads = collect(Side, Op::Load); Loads.size() == 1)
-        Halves.insert({Loads[0].buffer(), nullptr});
+        NextToContractions.insert(Loads[0].buffer());
   }
 
   void convert(Stage &S) {
     bool MultipliesHalves = multipliesMatrices(S) &&
                             fitsHalf(S.Operand, /*IsOperand=*/true) &&
                             fitsHalf(S.Factor, /*IsOperand=*/false);
-    S.transform([&](Expr Root) {
-      return rewrite(Root, [&](Expr E) {
-        const Buffer *Half = Halves.lookup(E.buffer());
-        return Half ? widen(load(Half, E.operands())) : E;
-      });
-    });
-    for (Store &Out : S.Stores)
-      if (const Buffer *Half = Halves.lookup(Out.Target))
-        Out = {Half, Out.At, narrow(Out.Value), Out.When};
+    replaceBuffers(S, Halves);
     if (MultipliesHalves) {
-      S.Operand = narrow(S.Operand);
-      S.Factor = narrow(S.Factor);
+      S.Operand = castInside(Scalar::F16, S.Operand);
+      S.Factor = castInside(Scalar::F16, S.Factor);
     }
   }
 
   llvm::DenseMap<const Buffer *, int> Growth;
   llvm::DenseMap<const Buffer *, float> Peaks;
-  /// The tensors next to contractions, and the halves that replace some.
-  llvm::MapVector<const Buffer *, const Buffer *> Halves;
+  llvm::SetVector<const Buffer *> NextToContractions;
+  /// What replaces those of them that fit.
+  BufferMap Halves;
 };
 
 } // namespace

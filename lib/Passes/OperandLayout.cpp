@@ -3,6 +3,7 @@
 #include "compiler/Passes/OperandLayout.h"
 
 #include "compiler/Passes/BufferUses.h"
+#include "compiler/Passes/ReplaceBuffers.h"
 
 #include <numeric>
 
@@ -115,17 +116,10 @@ void untransposeFactors(Block &Body) {
   }
 }
 
-Expr widenToPairs(Expr E) {
-  if (E.is(Op::Guard))
-    return guard(E.operand(0), widenToPairs(E.operand(1)),
-                 widenToPairs(E.operand(2)));
-  return cast(Scalar::I16, E);
-}
-
 /// A pair of 16-bit operands is broadcast straight from memory, where bytes
 /// take two more instructions for each row of a tile.
 void widenOperands(Block &Body) {
-  llvm::DenseMap<const Buffer *, const Buffer *> Wide;
+  BufferMap Wide;
   auto Widens = [](const Stage &S) {
     Expr Plain =
         S.Operand && S.Operand.is(Op::Guard) ? S.Operand.operand(1) : S.Operand;
@@ -142,17 +136,9 @@ void widenOperands(Block &Body) {
   });
   forEachStage(Body, [&](Stage &S) {
     bool IsProduct = Widens(S);
-    S.transform([&](Expr Root) {
-      return rewrite(Root, [&](Expr E) {
-        const Buffer *New = Wide.lookup(E.buffer());
-        return New ? cast(E.type(), load(New, E.operands())) : E;
-      });
-    });
+    replaceBuffers(S, Wide);
     if (IsProduct)
-      S.Operand = widenToPairs(S.Operand);
-    for (Store &Out : S.Stores)
-      if (const Buffer *New = Wide.lookup(Out.Target))
-        Out = {New, Out.At, widenToPairs(Out.Value), Out.When};
+      S.Operand = castInside(Scalar::I16, S.Operand);
   });
 }
 

@@ -9,6 +9,7 @@
 #include "compiler/Bundle/TestVector.h"
 
 #include <algorithm>
+#include <climits>
 
 using namespace nnc::manifest;
 using flatbuffers::Offset;
@@ -68,7 +69,11 @@ struct PlanChecker {
   }
 
   bool isSound(const Launch &L, unsigned Repeats) const {
-    return L.group_size() > 0 &&
+    auto IsSoundLeg = [&](const Launch *Leg) {
+      return !Leg->legs() && isSound(*Leg, UINT_MAX);
+    };
+    return L.group_size() > 0 && VectorLength(L.legs()) <= bundle::MaxLegs &&
+           all(L.legs(), IsSoundLeg) &&
            all(L.arguments(),
                [&](const Argument *A) { return isSound(*A, Repeats); }) &&
            all(L.operators(), [&](uint32_t Index) {

@@ -11,6 +11,9 @@ namespace {
 constexpr llvm::StringLiteral NvidiaBuiltins =
 #include "nvidia.cl.inc"
     ;
+constexpr llvm::StringLiteral NvidiaRelay =
+#include "relay.cl.inc"
+    ;
 constexpr llvm::StringLiteral CpuBuiltins =
 #include "cpu.cl.inc"
     ;
@@ -142,6 +145,10 @@ constexpr Target nvidia() {
   T.HasMatrixUnit = true;
   T.MaxRecomputation = 16;
   T.Builtins = NvidiaBuiltins;
+  T.HasShuffle = true;
+  T.RelayGroupSize = 512;
+
+  T.RelayBuiltins = NvidiaRelay;
   return T;
 }
 

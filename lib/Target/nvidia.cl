@@ -35,3 +35,9 @@ static inline ushort to_half(float x) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return bits;
 }
+
+// The x of the work-item whose number in the wave differs in the bits of mask.
+static inline int shuffle_xor(int x, int mask) {
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(x) : "r"(mask));
+  return x;
+}

@@ -128,7 +128,7 @@ Error explore(const Graph &G, CompileOptions Options,
        ++Policy.ExplorationSeed) {
     Error Outcome = checkBackends(G, Options, Calls);
     std::string Choices;
-    for (const Tuning::Trial &T : Policy.takeLaunches()) {
+    for (const Tuning::Trial &T : Policy.takeKernels()) {
       Choices += format("  {} {} {}\n", T.Target, T.Key, T.Choice);
       Policy.record(T, INFINITY);
     }

@@ -57,7 +57,7 @@ void noteShortcomings(const CompileReport &Report, Tuning *Measured) {
   auto IsMeasured = [&](const Tuning::Trial &T) {
     return Measured->hasTried(T);
   };
-  if (Measured && llvm::none_of(Measured->takeLaunches(), IsMeasured))
+  if (Measured && llvm::none_of(Measured->takeKernels(), IsMeasured))
     note("the tuning file has no time for these layers, flags and targets");
 }
 

@@ -97,13 +97,18 @@ CompileFlags::CompileFlags(Command &Owner)
            cl::desc("Make an inner tensor a further output; may be repeated"),
            cl::sub(Owner), cl::cat(options())),
       KeepAll("keep-all", cl::desc("Make every operator's results outputs"),
-              cl::sub(Owner), cl::cat(options())) {}
+              cl::sub(Owner), cl::cat(options())),
+      NoRelays("no-relays", cl::desc("Give each kernel a launch of its own"),
+               cl::sub(Owner), cl::cat(options())) {}
 
 Expected<CompileOptions>
 CompileFlags::resolve(const std::string &DeviceSpec) const {
   CompileOptions Options;
   NNC_LET(Chosen, resolveTargets({Targets.begin(), Targets.end()}, DeviceSpec));
   Options.Targets = Chosen;
+  if (NoRelays)
+    for (Target &T : Options.Targets)
+      T.RelayGroupSize = 0;
   Options.Floats = Floats;
   if (!TuningPath.empty()) {
     NNC_LET(Times, readTuning(TuningPath));

@@ -36,6 +36,7 @@ private:
   cl::list<std::string> InputShapes;
   cl::list<std::string> Keep;
   cl::opt<bool> KeepAll;
+  cl::opt<bool> NoRelays;
 };
 
 } // namespace nnc

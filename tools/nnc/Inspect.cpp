@@ -18,7 +18,7 @@ cl::opt<Style> Wanted(
     cl::desc("In place of the summary, print"), cl::init(Style::Summary),
     cl::values(
         clEnumValN(Style::Operators, "operators",
-                   "Each operator of a model, or each launch of a bundle"),
+                   "Each operator of a model, or each kernel of a bundle"),
         clEnumValN(Style::Json, "json", "All of it as JSON"),
         clEnumValN(Style::Dot, "dot", "The graph, for Graphviz")));
 CompileFlags Flags(Inspect);

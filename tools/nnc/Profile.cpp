@@ -82,7 +82,7 @@ void printTable(const KernelTimes &Times) {
                  listOperators(Times.Work->Compiled, *T.Launch)});
   Kernels.print(llvm::outs());
   llvm::outs() << format(
-      "\n{:.3f} ms in {} launches on {}, target {}\npeak: {}, {}\n",
+      "\n{:.3f} ms in {} kernels on {}, target {}\npeak: {}, {}\n",
       Times.DeviceSeconds * 1e3, Launches.size(), printable(Times.Device),
       printable(Times.Variant->target),
       formatAmount(Limits.OperationsPerSecond, "op/s"),
@@ -101,7 +101,11 @@ Error runProfile() {
   for (const cl::opt<double> *Option : {&Seconds, &PeakGops, &PeakGbps})
     NNC_TRY(checkAmount(*Option));
   NNC_LET(Work, Flags.load(NNC_BACKEND_OPENCL));
-  NNC_LET(Times, withContext(KernelTimes::measure(Work, Seconds),
+  Work.Where.Backend = NNC_BACKEND_OPENCL;
+  Work.Where.Profile = true;
+  NNC_LET(S,
+          withContext(Session::open(Work.Compiled, Work.Where), Flags.path()));
+  NNC_LET(Times, withContext(KernelTimes::measure(S, Work, Seconds),
                              Flags.describeInputs()));
   NNC_LET(Limits, findPeak(Work.Where.Device.empty() ? Times.Device
                                                      : Work.Where.Device));

@@ -73,16 +73,20 @@ private:
     NNC_LET(Built, Bundle::temporary([&](StringRef Path) {
               return writeBundle(P, Path, Options).takeError();
             }));
-    Trials All = Options.Measured->takeLaunches();
+    Trials All = Options.Measured->takeKernels();
     llvm::copy_if(All, std::back_inserter(New),
                   [&](const Tuning::Trial &T) { return !Times.hasTried(T); });
-    Workload Work{
-        std::move(Built), 0, {}, {NNC_BACKEND_OPENCL, DeviceSpec, "", false}};
-    NNC_TRY(check(Work));
+    Workload Work{std::move(Built),
+                  0,
+                  {},
+                  {NNC_BACKEND_OPENCL, DeviceSpec, "", /*SelfCheck=*/false,
+                   /*Profile=*/true, /*Cache=*/false}};
+    NNC_LET(S, Session::open(Work.Compiled, Work.Where));
+    NNC_TRY(check(S));
     const Tuning::Trial *Next = All.data();
     for (Work.Entry = 0; Work.Entry < P.Entries.size(); ++Work.Entry) {
       Work.Calls = {inputsOf(Work.signature())};
-      NNC_LET(Measured, KernelTimes::measure(Work, SecondsOfTiming));
+      NNC_LET(Measured, KernelTimes::measure(S, Work, SecondsOfTiming));
       for (const LaunchTime &L : Measured.Launches)
         if (const Tuning::Trial &T = *Next++; L.Count > 0)
           Times.record(T, L.Seconds * 1e6 / double(L.Count));
@@ -108,8 +112,7 @@ private:
     return AddsFloats ? 0.02 : 0;
   }
 
-  Error check(const Workload &Work) {
-    NNC_LET(S, Session::open(Work.Compiled, Work.Where));
+  Error check(Session &S) {
     Tensors Results;
     for (size_t Entry = 0; Entry < S.entries().size(); ++Entry) {
       NNC_LET(Outputs, S.call(Entry, inputsOf(S.entries()[Entry])));
@@ -197,6 +200,7 @@ Error runTune() {
   Options.Targets = {Flags.namesTargets() ? Options.Targets.front()
                                           : nativeTarget(DeviceSpec)};
   Options.BuildReference = false;
+
   NNC_LET(P, withContext(prepare(Options), ModelPath));
   Tuner Search(std::move(P), Options, std::move(Times));
   NNC_TRY(withContext(Search.start(), ModelPath));

@@ -148,7 +148,7 @@ Error Verifier::findFaultyKernel() {
   const Bundle &B = Work->Compiled;
   NNC_LET(Variant, B.findVariant(Target));
   std::map<std::string, const manifest::LaunchT *> KernelEndingWith;
-  for (const manifest::LaunchT *L : launchesOf(*Variant->plans[Work->Entry]))
+  for (const manifest::LaunchT *L : kernelsOf(*Variant->plans[Work->Entry]))
     if (!L->operators.empty())
       KernelEndingWith.try_emplace(B.operatorAt(L->operators.back()).describe(),
                                    L);

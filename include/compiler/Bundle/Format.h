@@ -45,6 +45,10 @@ const manifest::Manifest *parseManifest(const void *Data, size_t Bytes);
 /// none.
 uint32_t formatVersionOf(const void *Data, size_t Bytes);
 
+/// The layout of ArgumentKind::Progress.
+constexpr size_t ProgressBytes = 4096, LegCyclesOffset = 256,
+                 MaxLegs = (ProgressBytes - LegCyclesOffset) / sizeof(uint32_t);
+
 } // namespace nnc::bundle
 
 #endif // NNC_BUNDLE_FORMAT_H

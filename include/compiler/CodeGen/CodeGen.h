@@ -6,6 +6,8 @@
 #include "compiler/Passes/MemoryPlan.h"
 #include "compiler/Target/Target.h"
 
+#include <set>
+
 namespace nnc {
 
 class Tuning;
@@ -27,6 +29,7 @@ struct Argument {
     Input,
     Output,
     Fault,
+    Progress,
     Counter,
     Number
   };
@@ -45,10 +48,17 @@ struct Launch {
   int64_t Groups = 1;
   int GroupSize = 1;
   /// Positions in Program::Origins.
-  std::vector<unsigned> Origins;
+  std::set<unsigned> Origins = {};
   int64_t Operations = 0;
   /// What it uses in global memory, and whether it writes it.
-  std::vector<std::pair<const Buffer *, bool>> Buffers = {};
+  llvm::MapVector<const Buffer *, bool> Buffers = {};
+  /// The kernels that a relay runs, and how often it runs each.
+  std::vector<Launch> Legs = {};
+  int64_t Runs = 1;
+
+  std::vector<unsigned> origins() const {
+    return {Origins.begin(), Origins.end()};
+  }
 };
 
 /// What the host does: a Step whose stages have become launches.
@@ -78,7 +88,7 @@ OpenCLProgram generateOpenCL(const Program &P, const Target &T,
                              PlaceConstant Place, Tuning *Measured = nullptr);
 
 /// Shows the stages of each kernel, as tiled and scheduled for \p T.
-void printKernels(const Program &P, const Target &T, Tuning *Measured,
+void printKernels(const Program &P, const Target &T, const Tuning *Measured,
                   llvm::raw_ostream &OS);
 
 struct ReferenceProgram {

@@ -3,15 +3,20 @@
 #ifndef NNC_CODEGEN_TUNING_H
 #define NNC_CODEGEN_TUNING_H
 
-#include "compiler/Support/Error.h"
+#include "compiler/IR/Program.h"
 #include "compiler/Target/Target.h"
 
 #include <map>
 
 namespace nnc {
 
-/// The times of candidate kernels on one device. A kernel is known by a hash of
-/// its stages, so the times serve any model that has the same layers.
+/// What a tuning file calls a kernel of \p Steps: a hash of their loops'
+/// extents and their tensors' types and sizes. It leaves out all arithmetic, so
+/// times outlast new weights and scales, and serve any model with the same
+/// layers.
+std::string tuningKeyOf(ArrayRef<Step> Steps);
+
+/// The times of candidate kernels on one device.
 class Tuning {
 public:
   /// A candidate that a compilation chose.
@@ -34,14 +39,16 @@ public:
   bool hasTried(const Trial &Candidate) const;
   size_t size() const;
 
-  /// The cycles by which the planner should rank a candidate.
+  /// The cycles by which the planner should rank a candidate. Its measured
+  /// time has \p Overhead cycles more than its estimate stands for.
   double judge(const Target &T, const std::string &Key,
-               const std::string &Choice, double Estimate) const;
+               const std::string &Choice, double Estimate,
+               double Overhead) const;
 
-  /// Code generation reports each launch, in the order of the plan.
-  void noteLaunch(const Target &T, const std::string &Key,
+  /// Code generation reports each kernel, in the order of the plan.
+  void noteKernel(const Target &T, const std::string &Key,
                   const std::string &Choice, double Cycles);
-  std::vector<Trial> takeLaunches() { return std::exchange(Launches, {}); }
+  std::vector<Trial> takeKernels() { return std::exchange(Kernels, {}); }
 
 private:
   struct Timing {
@@ -50,7 +57,7 @@ private:
   /// By target and key, then by choice.
   std::map<std::pair<std::string, std::string>, std::map<std::string, Timing>>
       Times;
-  std::vector<Trial> Launches;
+  std::vector<Trial> Kernels;
 };
 
 } // namespace nnc

@@ -44,6 +44,8 @@ struct Machine {
   double LaunchLatency;
   /// The bytes that the resident work-groups of a compute unit share out.
   int LocalMemory = 200 << 10;
+  /// The time that a relay takes from one leg to the next.
+  double HandOver = 2400;
 };
 
 struct Target {
@@ -75,6 +77,12 @@ struct Target {
   bool HasHalfArithmetic = false;
   /// What each kernel declares besides its work-group's size.
   StringRef KernelAttribute = "";
+  /// A relay runs several kernels in one launch, which needs work-groups that
+  /// keep running once they have started. The size of its work-groups, or 0 if
+  /// there are no relays; and the OpenCL C that it calls.
+  int RelayGroupSize = 0;
+
+  StringRef RelayBuiltins = "";
 
   bool isCPU() const { return Model.WaveSize == 1; }
   /// The devices that it is for. A vendor's target is for its GPUs alone.

@@ -24,6 +24,9 @@ constexpr double ShuffleLatency = 25, LocalLatency = 40, BarrierLatency = 60;
 constexpr double TileSetup = 25;
 /// Cycles for which one instruction occupies a quarter of the matrix unit.
 constexpr double MatrixInterval = 7;
+
+/// However far a loop is unrolled, drivers keep only so many loads going.
+constexpr double LoadsInFlight = 8;
 constexpr double CacheLineBytes = 128;
 
 double ceiling(double A, double B) { return std::ceil(A / B); }
@@ -56,6 +59,9 @@ public:
     for (const Access &A : P.Accesses)
       if (!How.usesMatrixUnit() || !A.InTerm)
         countAccess(A);
+    if (How.Multiplier == Unit::Plain)
+      Sum.Waits = std::max(Sum.Waits,
+                           GlobalLoads / LoadsInFlight * T.Model.LoadLatency);
     Sum.Instructions += Points / (How.usesMatrixUnit() ? 32 : Width) *
                         P.StoreWork * Repeats *
                         (isInteger(P.SumType) && !T.isCPU() ? 1.7 : 1);
@@ -141,16 +147,24 @@ private:
         continue;
       double Loads = Steps * (A.IsFactor ? Columns * Halves : Rows);
       double Elements = A.IsFactor ? 16 / Bytes : double(How.Step) / 4;
-      bool IsWide = A.IsPacked || (A.Stride[Depth] == 1 && !How.MergesWindow &&
-                                   A.DepthAlignment % (How.Step / 4) == 0);
+      bool IsWide = A.IsPacked ||
+                    (A.Stride[Depth] == 1 &&
+                     (!How.MergesWindow || P.Extent[Depth] % How.Step == 0) &&
+                     A.DepthAlignment % (How.Step / 4) == 0);
       Sum.Instructions += Loads * (IsWide ? 1.5 + A.IsGuarded * 3
                                           : Elements * (A.IsGuarded ? 7 : 3));
-      Sum.Memory += Loads * (!IsWide ? Elements * 2 : A.IsPacked ? 4 : 6);
+      Sum.Memory += Loads * (!IsWide      ? Elements * 2
+                             : A.IsPacked ? 4
+                             : A.IsLocal  ? 6
+                                          : 8);
     }
     Sum.Registers +=
         Rows * Columns * 4 +
         (Rows * Halves * 2 + Columns * Halves * 4) * How.loadsInFlight() +
         Rows * (P.Window > 1 ? 4 : 2);
+    // Drivers take further registers to read ahead, as far as there are any.
+    if (How.ReadsAhead && Sum.Registers <= T.Model.Registers)
+      Sum.Registers = std::min<double>(Sum.Registers + 40, T.Model.Registers);
     countWaits();
   }
 
@@ -178,7 +192,8 @@ private:
     };
     int64_t Dot = How.Multiplier != Unit::Dot ? 1 : T.isCPU() ? 2 : 4;
     if (A.IsPacked)
-      return Fit(How.Lanes * Dot, 0);
+      return Fit(
+          readsStepAsVector(How, A.Bytes, T) ? How.Step : How.Lanes * Dot, 0);
     if (A.Stride[Column] == 1 && How.Lanes > 1)
       return Fit(How.Lanes, std::gcd(A.ColumnAlignment, P.Extent[Column]));
     if (A.InTerm && A.Stride[Depth] == 1)
@@ -195,6 +210,8 @@ private:
     double Across =
         std::min(32.0, ceiling(double(P.Extent[Column]), double(How.Columns)));
     double Down = 32 / Across;
+    double Rows =
+        std::min(Down, ceiling(double(P.Extent[Row]), double(How.Rows)));
     double Span =
         A.Stride[Column] == 0 ? Bytes
         : A.IsPacked          ? Bytes * Across
@@ -208,8 +225,13 @@ private:
       double Gap = A.Stride[Row] < 0
                        ? CacheLineBytes
                        : double(A.Stride[Row] * A.Bytes * How.Rows);
-      Lines = std::max(Lines, Down * std::min(Lines, Gap / CacheLineBytes));
+      Lines = std::max(Lines, Rows * std::min(Lines, Gap / CacheLineBytes));
     }
+    // The rest of the wave is in other planes, or other parts of a sum.
+    double Planes =
+        double(P.Outer) * ceiling(double(P.Extent[Plane]), double(How.Planes));
+    if (A.InTerm)
+      Lines *= std::min(Planes, std::floor(Down / Rows));
     return std::max(Lines, Bytes / 8);
   }
 
@@ -239,12 +261,15 @@ private:
                    !(A.IsPacked && !P.IsProduct && isInteger(P.SumType));
     if (Unpacks)
       Sum.Instructions += T.isCPU() ? Loads : Elements;
+    if (A.InTerm && !A.IsLocal)
+      GlobalLoads += Loads;
     if (A.InTerm && !T.isCPU())
       Sum.Registers += std::min(
           P.IsProduct ? 128.0 : 40.0,
           distinct(A) * double(How.Step * How.loadsInFlight() * A.Bytes) / 4);
     if (!A.InTerm && !A.IsStore && !HasWaited) {
-      Sum.Waits += latencyOf(false) * Repeats * (P.reduces() ? 0.5 : 1);
+      // A map has no arithmetic to do while it waits.
+      Sum.Waits += latencyOf(false) * Repeats * (P.reduces() ? 0.5 : 2.5);
       HasWaited = true;
     }
   }
@@ -259,7 +284,40 @@ private:
   double Repeats;
   Tally Sum;
   bool HasWaited = false;
+  double GlobalLoads = 0;
 };
+
+/// The cycles of a compute unit's busiest resource, for one work-group.
+double busiest(const Cost &Group, const Machine &M) {
+  return std::max({Group.Issue / M.IssueRate, Group.Memory, Group.Matrix});
+}
+
+/// What does not fit the cache is read again; threads balance when groups are
+/// many.
+double cyclesOnCPU(const Cost &Group, int64_t Groups, const Machine &M) {
+  constexpr double CacheBytes = 192 << 10, GroupStart = 300;
+  double PerUnit = ceiling(double(Groups), M.ComputeUnits);
+  double Traffic = Group.Traffic * (Group.Traffic > CacheBytes ? 3 : 1);
+  double Turns =
+      Groups == 1 ? 1 : (PerUnit + double(Groups) / M.ComputeUnits + 1) / 2;
+  return Turns *
+         (busiest(Group, M) + Traffic / M.CacheBandwidth / 2 + GroupStart);
+}
+
+/// A compute unit runs \p Resident work-groups at once.
+double cyclesOnGPU(const Cost &Group, int64_t Groups, int GroupSize,
+                   double Footprint, double Resident, const Machine &M) {
+  constexpr double GroupStart = 150;
+  double PerUnit = ceiling(double(Groups), M.ComputeUnits);
+  // Each quarter of a compute unit keeps the waves that it was given.
+  double Waves = PerUnit * GroupSize / M.WaveSize;
+  double Busy =
+      std::max(busiest(Group, M), Group.Matrix * ceiling(Waves, 4) * 4 / Waves);
+  double Throughput =
+      PerUnit * std::max({Busy, Group.Traffic / M.CacheBandwidth, GroupStart});
+  Throughput = std::max(Throughput, Footprint / M.MemoryBandwidth);
+  return Throughput + ceiling(PerUnit, Resident) * Group.Latency;
+}
 
 } // namespace
 
@@ -310,18 +368,8 @@ double estimateKernel(const Cost &Group, int64_t Groups, int GroupSize,
   const Machine &M = T.Model;
   if (Group.LocalBytes > T.LocalBytes)
     return INFINITY;
-  double PerUnit = ceiling(double(Groups), M.ComputeUnits);
-  double Busy =
-      std::max({Group.Issue / M.IssueRate, Group.Memory, Group.Matrix});
-  if (T.isCPU()) {
-    // What does not fit the cache is read again; threads balance when groups
-    // are many.
-    constexpr double CacheBytes = 192 << 10, GroupStart = 300;
-    double Traffic = Group.Traffic * (Group.Traffic > CacheBytes ? 3 : 1);
-    double Turns =
-        Groups == 1 ? 1 : (PerUnit + double(Groups) / M.ComputeUnits + 1) / 2;
-    return Turns * (Busy + Traffic / M.CacheBandwidth / 2 + GroupStart);
-  }
+  if (T.isCPU())
+    return cyclesOnCPU(Group, Groups, M);
   constexpr double MaxResidentItems = 2048, MaxResidentGroups = 32;
   double Resident =
       std::floor(std::min({MaxResidentItems / GroupSize, MaxResidentGroups,
@@ -329,14 +377,44 @@ double estimateKernel(const Cost &Group, int64_t Groups, int GroupSize,
                            M.LocalMemory / double(Group.LocalBytes + 1024)}));
   if (Resident < 1 || Group.Registers > M.Registers)
     return INFINITY;
-  constexpr double GroupStart = 150;
-  // Each quarter of a compute unit keeps the waves that it was given.
-  double Waves = PerUnit * GroupSize / M.WaveSize;
-  Busy = std::max(Busy, Group.Matrix * ceiling(Waves, 4) * 4 / Waves);
-  double Throughput =
-      PerUnit * std::max({Busy, Group.Traffic / M.CacheBandwidth, GroupStart});
-  Throughput = std::max(Throughput, Footprint / M.MemoryBandwidth);
-  return Throughput + ceiling(PerUnit, Resident) * Group.Latency;
+  return cyclesOnGPU(Group, Groups, GroupSize, Footprint, Resident, M);
+}
+
+LegLayout layOutLeg(int64_t Groups, int GroupSize, int64_t LocalBytes,
+                    const Target &T) {
+  // Each team needs a barrier of its own, and the leg's row some local memory.
+  constexpr int64_t MaxTeams = 15, RowBytes = 128;
+  int64_t InShare = ceilDiv(Groups, T.Model.ComputeUnits);
+  return {ceilDiv(Groups, InShare), InShare,
+          std::min<int64_t>(
+              {InShare, MaxTeams, T.RelayGroupSize / GroupSize,
+               (T.LocalBytes - RowBytes) / std::max<int64_t>(LocalBytes, 1)})};
+}
+
+Duration estimateDuration(const Cost &Group, int64_t Groups, int GroupSize,
+                          double Footprint, const Target &T) {
+  // A long kernel gains little from a relay, and loses its own occupancy.
+  constexpr double MaxLegMicroseconds = 20;
+  constexpr int64_t Fragmentation = 128;
+  Duration Time{estimateKernel(Group, Groups, GroupSize, Footprint, T)};
+  if (std::isinf(Time.Alone) || T.RelayGroupSize == 0 ||
+      Group.Registers * T.RelayGroupSize > T.Model.RegisterFile)
+    return Time;
+  LegLayout Layout =
+      layOutLeg(Groups, GroupSize, Group.LocalBytes + Fragmentation, T);
+  if (Layout.Teams == 0)
+    return Time;
+  double Cycles = cyclesOnGPU(Group, Groups, GroupSize, Footprint,
+                              double(Layout.Teams), T.Model);
+  if (Cycles <= MaxLegMicroseconds * T.Model.CyclesPerMicrosecond)
+    Time.AsLeg = Cycles;
+  return Time;
+}
+
+double Duration::rank(const Target &T) const {
+  if (T.RelayGroupSize == 0)
+    return Alone;
+  return std::min(AsLeg, withLaunch(Alone, T) - T.Model.HandOver);
 }
 
 // The host runs ahead of the device, so a short kernel's wait for the next

@@ -11,6 +11,7 @@
 #include "Schedule.h"
 
 #include <array>
+#include <cmath>
 
 namespace nnc {
 
@@ -98,8 +99,28 @@ Cost estimate(const Profile &P, const Schedule &How, int GroupSize,
 double estimateKernel(const Cost &Group, int64_t Groups, int GroupSize,
                       double Footprint, const Target &T);
 
+/// A kernel's cycles in a launch of its own, and as a leg of a relay.
+struct Duration {
+  double Alone = INFINITY, AsLeg = INFINITY;
+
+  /// The better of the two, with what it costs to leave a relay.
+  double rank(const Target &T) const;
+};
+Duration estimateDuration(const Cost &Group, int64_t Groups, int GroupSize,
+                          double Footprint, const Target &T);
+
 /// What a kernel that takes \p Cycles adds to a run.
 double withLaunch(double Cycles, const Target &T);
+
+/// How a relay's work-groups stand in for those of a leg.
+struct LegLayout {
+  /// Each share is this many of the leg's work-groups.
+  int64_t Shares, GroupsInShare;
+  /// How many of those run side by side; 0 if not even one fits.
+  int64_t Teams;
+};
+LegLayout layOutLeg(int64_t Groups, int GroupSize, int64_t LocalBytes,
+                    const Target &T);
 
 } // namespace nnc
 

@@ -3,6 +3,7 @@
 #include "Planner.h"
 
 #include "compiler/IR/ExprScope.h"
+#include "compiler/Passes/ReplaceBuffers.h"
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SetVector.h"
@@ -40,8 +41,8 @@ public:
     // Channels are split only where a producer is not computed again for it.
     for (bool SplitsChannels : {false, true})
       descend(firstTile(SplitsChannels));
-    llvm::stable_sort(Found, [](const auto &A, const auto &B) {
-      return A.Cycles < B.Cycles;
+    llvm::stable_sort(Found, [&](const auto &A, const auto &B) {
+      return A.Time.rank(T) < B.Time.rank(T);
     });
     Found.resize(std::min(Found.size(), Count));
     return std::move(Found);
@@ -139,10 +140,10 @@ private:
       Group += Best.Spent;
     }
     Group.LocalBytes += Bytes;
-    double Cycles = estimateKernel(Group, Groups, GroupSize, Footprint, T);
-    if (!std::isinf(Cycles))
+    Duration Time = estimateDuration(Group, Groups, GroupSize, Footprint, T);
+    if (!std::isinf(Time.Alone))
       Found.push_back({format("group={} tiles={}", GroupSize, formatList(Tile)),
-                       Cycles, [=, &T = T, Stages = Stages] {
+                       Time, [=, &T = T, Stages = Stages] {
                          TiledStages Tiled = tileStages(Stages, Tile);
                          Kernel K;
                          K.Grid = Tiled.Grid;
@@ -153,7 +154,7 @@ private:
                                     Schedules[I], T);
                          return K;
                        }});
-    return Cycles;
+    return Time.rank(T);
   }
 
   std::vector<Stage> Stages;
@@ -176,22 +177,6 @@ GroupSchedule scheduleInOneGroup(const Stage &Flat, int GroupSize,
                        T);
 }
 
-Block replaceBuffers(
-    Block Steps, const llvm::DenseMap<const Buffer *, const Buffer *> &With) {
-  forEachStage(Steps, [&](Stage &S) {
-    S.transform([&](Expr Root) {
-      return rewrite(Root, [&](Expr E) {
-        const Buffer *New = With.lookup(E.buffer());
-        return New ? load(New, E.operands()) : E;
-      });
-    });
-    for (Store &Out : S.Stores)
-      if (const Buffer *New = With.lookup(Out.Target))
-        Out.Target = New;
-  });
-  return Steps;
-}
-
 /// Moves as many internal tensors as fit into local memory, the smallest first.
 Block keepLocal(ArrayRef<Step> Steps, IsInternal Internal, const Target &T) {
   llvm::SetVector<const Buffer *> Written;
@@ -211,13 +196,14 @@ Block keepLocal(ArrayRef<Step> Steps, IsInternal Internal, const Target &T) {
     if (Planner.finish(32).Bytes <= T.LocalBytes - scratchBytes(T) - 256)
       break;
   }
-  llvm::DenseMap<const Buffer *, const Buffer *> Local;
+  BufferMap Local;
   for (const Buffer *B : Sorted) {
     Buffer Description = *B;
     Description.Kind = Storage::Local;
     Local[B] = Buffer::create(Description);
   }
-  return replaceBuffers(std::move(Body), Local);
+  forEachStage(Body, [&](Stage &S) { replaceBuffers(S, Local); });
+  return Body;
 }
 
 Block scheduleSteps(Kernel &K, const Block &Steps, const Target &T) {

@@ -32,25 +32,67 @@ public:
       : K(K), T(T), Next(K.Schedules.begin()),
         Barrier(sharesGlobalMemory(K.Body) ? "sync_all" : "sync_local") {}
 
-  StmtList run() {
-    auto Ask = [&](StringRef Name, StringRef Query, int64_t Extent) {
-      return B.let(Name, call(Query, Scalar::I32, 1, Expr(0)), {0, Extent - 1});
-    };
+  StmtList asKernel() {
     if (K.IsSpread) {
-      Workers.Size = K.Groups * K.GroupSize;
-      Workers.Id = Ask("id", "get_global_id", Workers.Size);
+      emitSpread(ask("id", "get_global_id", K.Groups * K.GroupSize));
     } else {
-      Old = K.Grid;
-      for (Expr Position : delinearize(Ask("block", "get_group_id", K.Groups),
-                                       extentsOf(K.Grid)))
-        New.push_back(B.let("g", Position));
-      Workers = {Ask("id", "get_local_id", K.GroupSize), K.GroupSize};
+      Expr Number = ask("block", "get_group_id", K.Groups);
+      emitGroup(Number, ask("id", "get_local_id", K.GroupSize), true);
     }
-    emit(K.Body, /*IsLast=*/true);
+    return B.take();
+  }
+
+  /// Teams of the relay's work-items take turns at the share's work-groups.
+  StmtList asLeg(LegLayout Layout, Expr Share) {
+    Expr Item = B.let("item", call("relay_item", Scalar::I32, 1, {}),
+                      {0, T.RelayGroupSize - 1});
+
+    bool TakesTurns = Layout.GroupsInShare > Layout.Teams;
+    auto Run = [&](Expr Turn) {
+      Expr Number = Share * Layout.GroupsInShare + Turn;
+      B.when(Number < K.Groups, [&] {
+        Number = B.let("block", Number, {0, K.Groups - 1});
+        Expr Id = B.let("id", Item % K.GroupSize);
+        if (K.IsSpread)
+          return emitSpread(Number * K.GroupSize + Id);
+        emitGroup(Number, Id, !TakesTurns || K.Body.size() == 1);
+      });
+    };
+    B.when(Item < Layout.Teams * K.GroupSize, [&] {
+      Expr Own = B.let("team", Item / K.GroupSize, {0, Layout.Teams - 1});
+      if (K.GroupSize < T.RelayGroupSize) {
+        Barrier = "sync_team";
+        BarrierArguments = {Own, K.GroupSize};
+      }
+      Expr Turn = makeAxis("turn", Layout.GroupsInShare);
+      if (TakesTurns)
+        B.loop(
+            Turn, [&] { Run(Turn); }, 1, Own, Layout.Teams);
+      else
+        Run(Own);
+    });
     return B.take();
   }
 
 private:
+  Expr ask(StringRef Name, StringRef Query, int64_t Extent) {
+    return B.let(Name, call(Query, Scalar::I32, 1, Expr(0)), {0, Extent - 1});
+  }
+
+  void emitSpread(Expr Id) {
+    Workers = {Id, K.Groups * K.GroupSize};
+    emit(K.Body, /*IsLast=*/true);
+  }
+
+  /// \p IsLast if nothing that follows reuses its local memory.
+  void emitGroup(Expr Number, Expr Id, bool IsLast) {
+    Old = K.Grid;
+    for (Expr Position : delinearize(Number, extentsOf(K.Grid)))
+      New.push_back(B.let("g", Position));
+    Workers = {Id, K.GroupSize};
+    emit(K.Body, IsLast);
+  }
+
   void emit(const Block &Steps, bool IsLast) {
     for (const Step &S : Steps) {
       if (S.Form == Step::Repeat) {
@@ -69,7 +111,7 @@ private:
       else
         emitRegisterTiles(B, Work, How, Workers, T);
       if (K.GroupSize > 1 && !(IsLast && &S == &Steps.back()))
-        B.effect(Barrier);
+        B.effect(Barrier, BarrierArguments);
     }
   }
 
@@ -77,6 +119,7 @@ private:
   const Target &T;
   std::vector<Schedule>::const_iterator Next;
   StringRef Barrier;
+  Index BarrierArguments;
   LoopBuilder B;
   Team Workers{};
   /// The grid's axes and the counters, and the variables that stand for them.
@@ -135,7 +178,12 @@ MemoryPlan planLocalMemory(ArrayRef<Step> Steps, const Target &T) {
 }
 
 StmtList emitKernel(const Kernel &K, const Target &T) {
-  return KernelEmitter(K, T).run();
+  return KernelEmitter(K, T).asKernel();
+}
+
+StmtList emitLeg(const Kernel &K, LegLayout Layout, Expr Share,
+                 const Target &T) {
+  return KernelEmitter(K, T).asLeg(Layout, Share);
 }
 
 } // namespace nnc

@@ -38,6 +38,9 @@ Kernel makeKernel(const Stage &S, const KernelSchedule &Chosen,
 MemoryPlan planLocalMemory(ArrayRef<Step> Steps, const Target &T);
 
 StmtList emitKernel(const Kernel &K, const Target &T);
+/// The same for one share of a relay's leg.
+StmtList emitLeg(const Kernel &K, LegLayout Layout, Expr Share,
+                 const Target &T);
 
 } // namespace nnc
 

@@ -20,10 +20,17 @@ namespace {
 constexpr int64_t WaveSize = 32, FragmentRows = 8, FragmentColumns = 16;
 constexpr int64_t VectorBytes = 16;
 
-Stage mergeWindow(Stage S) {
+/// If the depth is whole steps, all taps take each step before the next. Their
+/// operands overlap, and so are still in the nearest cache.
+Stage mergeWindow(Stage S, int64_t Step) {
   Shape Extents = extentsOf(S.InnerAxes);
   Expr Merged = makeAxis("r", elementCount(Extents));
-  S.substitute(S.InnerAxes, delinearize(Merged, Extents));
+  int64_t Run = Extents.back() % Step == 0 ? Step : Extents.back();
+  Extents.insert(Extents.begin(), Extents.back() / Run);
+  Extents.back() = Run;
+  Index At = delinearize(Merged, Extents);
+  At.back() = At.front() * Run + At.back();
+  S.substitute(S.InnerAxes, ArrayRef<Expr>(At).drop_front());
   S.InnerAxes = {Merged};
   return S;
 }
@@ -233,8 +240,8 @@ void MatrixEmitter::store() {
 
 void emitMatrixTiles(LoopBuilder &B, const Stage &Original, const Schedule &How,
                      const Team &Workers) {
-  Stage S =
-      withSignedFactor(How.MergesWindow ? mergeWindow(Original) : Original);
+  Stage S = withSignedFactor(How.MergesWindow ? mergeWindow(Original, How.Step)
+                                              : Original);
   Expr InWave = B.let("in_wave", Workers.Id % WaveSize);
   Team Waves{Workers.Id / WaveSize, Workers.Size / WaveSize};
   Waves.forEach(B, tileCounts(S, How), [&](const Index &Number) {

@@ -10,9 +10,6 @@
 #include "compiler/CodeGen/Tuning.h"
 #include "compiler/Passes/OperandLayout.h"
 
-#include "llvm/Support/raw_ostream.h"
-#include "llvm/Support/xxhash.h"
-
 #include <cmath>
 
 namespace nnc {
@@ -22,6 +19,8 @@ namespace {
 constexpr size_t MaxTiledStages = 5, MaxStagesInOneGroup = 48;
 /// How many of a stage's schedules a tuner gets to choose from.
 constexpr size_t TunedCandidates = 200;
+/// A relay's table has a row for each time that a leg runs.
+constexpr double MaxRunsInRelay = 1 << 15;
 
 size_t countStages(const Step &S) {
   size_t Count = S.Form == Step::Compute;
@@ -30,10 +29,29 @@ size_t countStages(const Step &S) {
   return Count;
 }
 
+/// How often the stages of \p S run in all.
+double countRuns(const Step &S) {
+  double Count = S.Form == Step::Compute;
+  for (const Step &Inner : S.Body)
+    Count += countRuns(Inner);
+  return S.Counter ? Count * double(S.Counter.extent()) : Count;
+}
+
+SmallVector<int, 3> oneGroupSizes(const Target &T) {
+  SmallVector<int, 3> Sizes{std::min(256, T.MaxGroupSize)};
+  for (int Size : {T.RelayGroupSize, T.MaxGroupSize})
+    if (Size > Sizes.back())
+      Sizes.push_back(Size);
+  return Sizes;
+}
+
 /// How to share out a reduction whose results are too few to fill the device.
 std::optional<ReductionSplit> splitAcrossGroups(const Stage &S,
                                                 const Target &T) {
-  constexpr int64_t MinTermsInGroup = 4096, ResultsInGroup = 16;
+  constexpr int64_t ResultsInGroup = 16;
+  // The further stage is cheap in a relay.
+  int64_t MinTermsInGroup =
+      T.RelayGroupSize && S.Form == Stage::Reduce ? 512 : 4096;
   int64_t Terms = elementCount(extentsOf(S.InnerAxes));
   int64_t Groups = ceilDiv(elementCount(extentsOf(S.Axes)), ResultsInGroup);
   int64_t Wanted =
@@ -63,78 +81,87 @@ void splitLongReductions(Block &Steps, const Target &T) {
   Steps = std::move(Split);
 }
 
-std::string keyOf(ArrayRef<Step> Steps) {
-  std::string Text;
-  llvm::raw_string_ostream OS(Text);
-  print(Steps.vec(), OS);
-  return format("{:016x}", llvm::xxHash64(OS.str()));
-}
+/// How the steps up to some position end.
+enum Ending : uint8_t {
+  Launched,
+  /// In a relay, which the next kernel may join.
+  InRelay,
+  /// In a relay that started before the block.
+  AllInRelay,
+};
 
 /// The best grouping of one block.
 class BlockPlan {
 public:
   /// \p First is the position in \p Uses of the block's first stage.
   BlockPlan(const Block &Steps, size_t First, bool InHostLoop,
-            const BufferUses &Uses, const Target &T, Tuning *Measured)
+            const BufferUses &Uses, const Target &T, const Tuning *Measured)
       : Steps(Steps), InHostLoop(InHostLoop), Uses(Uses), T(T),
         Measured(Measured), Best(Steps.size() + 1) {
     Starts.push_back(First);
     for (const Step &S : Steps)
       Starts.push_back(Starts.back() + countStages(S));
-    for (int Size : {256, 1024})
-      if (Size <= T.MaxGroupSize || Size == 256) {
-        OneGroupCosts &Costs = InOneGroup.emplace_back();
-        Costs.GroupSize = std::min(Size, T.MaxGroupSize);
-        for (const Step &S : Steps)
-          Costs.Cycles.push_back(cyclesInOneGroup(S, Costs.GroupSize, T));
-      }
-    Best[0].Total = 0;
+    for (int Size : oneGroupSizes(T)) {
+      OneGroupCosts &Costs = InOneGroup.emplace_back(OneGroupCosts{Size, {}});
+      for (const Step &S : Steps)
+        Costs.Cycles.push_back(cyclesInOneGroup(S, Size, T));
+    }
+    Best[0][Launched].Total = Best[0][AllInRelay].Total = 0;
     for (size_t End = 1; End <= Steps.size(); ++End)
       solve(End);
   }
 
-  double cycles() const { return Best.back().Total; }
-
-  std::vector<KernelStep> build() const {
-    std::vector<KernelStep> Plan;
-    for (size_t End = Steps.size(); End > 0; End = Best[End].Begin) {
-      const Path &Last = Best[End];
-      KernelStep &Out = Plan.emplace_back();
-      if (Last.Chosen.Build) {
-        Out.Work = Last.Chosen.Build();
-        Out.Work.Source = range(Last.Begin, End).vec();
-        Out.Work.Choice = Last.Chosen.Choice;
-        Out.Work.Cycles = Last.Chosen.Cycles;
-        Out.Key = Last.Key;
-        continue;
-      }
-      const Step &S = Steps[End - 1];
-      Out = {S.Form,
-             {},
-             {},
-             S.Counter,
-             S.Condition,
-             Last.Body->build(),
-             Last.Else->build()};
-    }
-    std::reverse(Plan.begin(), Plan.end());
-    return Plan;
-  }
+  std::vector<KernelStep> build() const { return build(bestAt(Steps.size())); }
 
 private:
   /// The best way to run the steps before some position, by its last kernel.
   struct Path {
     double Total = INFINITY;
     size_t Begin = 0;
+    Ending Before = Launched;
     Candidate Chosen = {};
     std::string Key = {};
-    /// In place of a kernel, the plans of control flow that the host runs.
+    /// In place of a kernel, the plans of control flow around kernels.
     std::shared_ptr<BlockPlan> Body = {}, Else = {};
   };
   struct OneGroupCosts {
     int GroupSize;
     std::vector<double> Cycles;
   };
+
+  Ending bestAt(size_t End) const {
+    return Best[End][InRelay].Total < Best[End][Launched].Total ? InRelay
+                                                                : Launched;
+  }
+  double cyclesTo(size_t End) const { return Best[End][bestAt(End)].Total; }
+  double cycles() const { return cyclesTo(Steps.size()); }
+
+  std::vector<KernelStep> build(Ending How) const {
+    std::vector<KernelStep> Plan;
+    for (size_t End = Steps.size(); End > 0;) {
+      const Path &Last = Best[End][How];
+      const Step &S = Steps[End - 1];
+      KernelStep &Out = Plan.emplace_back();
+      if (Last.Chosen.Build) {
+        Out.Work = Last.Chosen.Build();
+        Out.Work.Source = range(Last.Begin, End).vec();
+        Out.Work.Choice = Last.Chosen.Choice;
+        Out.Work.Cycles =
+            How == Launched ? Last.Chosen.Time.Alone : Last.Chosen.Time.AsLeg;
+        Out.Key = Last.Key;
+      } else {
+        Out = {S.Form, {}, {}, S.Counter, S.Condition};
+        Out.Body =
+            How == Launched ? Last.Body->build() : Last.Body->build(AllInRelay);
+        Out.Else = Last.Else->build();
+      }
+      Out.IsLeg = How != Launched;
+      End = Last.Begin;
+      How = Last.Before;
+    }
+    std::reverse(Plan.begin(), Plan.end());
+    return Plan;
+  }
 
   ArrayRef<Step> range(size_t Begin, size_t End) const {
     return ArrayRef<Step>(Steps).slice(Begin, End - Begin);
@@ -157,7 +184,7 @@ private:
   void solve(size_t End) {
     const Step &Last = Steps[End - 1];
     if (Last.Form != Step::Compute)
-      considerHostControl(End);
+      considerControlFlow(End);
     size_t Count = Measured ? TunedCandidates : 1;
     std::vector<double> Sums(InOneGroup.size());
     for (size_t Begin = End;
@@ -170,18 +197,24 @@ private:
                                   Count);
       for (size_t I = 0; I < Sums.size(); ++I) {
         Sums[I] += InOneGroup[I].Cycles[Begin];
-        int Size = InOneGroup[I].GroupSize;
         // Far slower than the same steps apart, it is not worth a measurement.
-        if (Best[Begin].Total + Sums[I] <
-            Best[End].Total + 2 * T.Model.LaunchLatency)
-          Options.push_back({format("group={} whole", Size), Sums[I], [=] {
-                               return makeOneGroupKernel(range(Begin, End),
-                                                         internalTo(Begin, End),
-                                                         Size, T);
-                             }});
+        if (cyclesTo(Begin) + Sums[I] <
+            cyclesTo(End) + 2 * T.Model.LaunchLatency)
+          Options.push_back(
+              inOneGroup(Begin, End, InOneGroup[I].GroupSize, Sums[I]));
       }
       consider(Begin, End, Options);
     }
+  }
+
+  Candidate inOneGroup(size_t Begin, size_t End, int Size,
+                       double Cycles) const {
+    return {format("group={} whole", Size),
+            {Cycles, Size == T.RelayGroupSize ? Cycles : INFINITY},
+            [=] {
+              return makeOneGroupKernel(range(Begin, End),
+                                        internalTo(Begin, End), Size, T);
+            }};
   }
 
   std::vector<Candidate> aloneCandidates(const Stage &S, size_t Count) const {
@@ -190,53 +223,76 @@ private:
     std::vector<Candidate> Options;
     for (const KernelSchedule &K : searchKernel(Profile(Flat), T, Count))
       Options.push_back(
-          {K.str(), K.Cycles, [=] { return makeKernel(*Shared, K, T); }});
+          {K.str(), K.Time, [=] { return makeKernel(*Shared, K, T); }});
     assert(!Options.empty() && "one point for each work-item always fits");
     return Options;
   }
 
+  /// Offers \p Last as the end of the paths to \p End. \p Added has what it
+  /// adds to a run if the host starts it, and as part of a relay.
+  void extend(size_t End, const Path &Last, Duration Added) {
+    auto Offer = [&](Ending Before, Ending After, double Cycles) {
+      double Total = Best[Last.Begin][Before].Total + Cycles;
+      if (Path &Known = Best[End][After]; Total < Known.Total) {
+        Known = Last;
+        Known.Total = Total;
+        Known.Before = Before;
+      }
+    };
+    Offer(bestAt(Last.Begin), Launched, Added.Alone);
+    Offer(Launched, InRelay, withLaunch(0, T) + Added.AsLeg);
+    Offer(InRelay, InRelay, Added.AsLeg);
+    Offer(AllInRelay, AllInRelay, Added.AsLeg);
+  }
+
   void consider(size_t Begin, size_t End, ArrayRef<Candidate> Options) {
     std::string Key =
-        Measured && !Options.empty() ? keyOf(range(Begin, End)) : "";
+        Measured && !Options.empty() ? tuningKeyOf(range(Begin, End)) : "";
     for (const Candidate &Option : Options) {
-      double Cycles = Option.Cycles;
+      auto [Alone, AsLeg] = Option.Time;
+      // A launch's measured time includes its start, and a leg's does not.
       if (Measured)
-        Cycles = Measured->judge(T, Key, Option.Choice, Cycles);
-      double Total = Best[Begin].Total + withLaunch(Cycles, T);
-      if (Total < Best[End].Total)
-        Best[End] = {Total, Begin, Option, Key};
+        Alone = Measured->judge(T, Key, Option.Choice, Alone,
+                                T.Model.LaunchLatency);
+      if (Measured && !std::isinf(AsLeg))
+        AsLeg =
+            Measured->judge(T, Key, nameChoice(Option.Choice, true), AsLeg, 0);
+      extend(End, {0, Begin, Launched, Option, Key},
+             {withLaunch(Alone, T), AsLeg + T.Model.HandOver});
     }
   }
 
-  void considerHostControl(size_t End) {
+  void considerControlFlow(size_t End) {
     const Step &S = Steps[End - 1];
-    Path Host{0, End - 1};
-    Host.Body = std::make_shared<BlockPlan>(S.Body, Starts[End - 1],
+    Path Flow{0, End - 1};
+    Flow.Body = std::make_shared<BlockPlan>(S.Body, Starts[End - 1],
                                             InHostLoop || S.Form != Step::If,
                                             Uses, T, Measured);
-    Host.Else = std::make_shared<BlockPlan>(S.Else, Host.Body->Starts.back(),
+    Flow.Else = std::make_shared<BlockPlan>(S.Else, Flow.Body->Starts.back(),
                                             InHostLoop, Uses, T, Measured);
     double Times = S.Counter ? double(S.Counter.extent()) : 1;
-    Host.Total =
-        Best[End - 1].Total + Host.Body->cycles() * Times + Host.Else->cycles();
-    Best[End] = std::move(Host);
+    Duration Added{Flow.Body->cycles() * Times + Flow.Else->cycles()};
+    if (S.Form == Step::Repeat && countRuns(S) <= MaxRunsInRelay)
+      Added.AsLeg = Flow.Body->Best.back()[AllInRelay].Total * Times;
+    extend(End, Flow, Added);
   }
 
   const Block &Steps;
   bool InHostLoop;
   const BufferUses &Uses;
   const Target &T;
-  Tuning *Measured;
+  const Tuning *Measured;
   /// The position of each step's first stage, and of the block's end.
   std::vector<size_t> Starts;
   std::vector<OneGroupCosts> InOneGroup;
-  std::vector<Path> Best;
+  /// By position and Ending.
+  std::vector<std::array<Path, 3>> Best;
 };
 
 } // namespace
 
 std::vector<KernelStep> planKernels(Block Body, const Target &T,
-                                    Tuning *Measured) {
+                                    const Tuning *Measured) {
   layOutOperands(Body, T);
   forEachBlock(Body, [&](Block &Steps) { splitLongReductions(Steps, T); });
   BufferUses Uses(Body);

@@ -13,7 +13,7 @@ class Tuning;
 /// A way to run some neighbouring steps as one kernel.
 struct Candidate {
   std::string Choice;
-  double Cycles;
+  Duration Time;
   std::function<Kernel()> Build;
 };
 
@@ -32,6 +32,11 @@ double cyclesInOneGroup(const Step &S, int GroupSize, const Target &T);
 Kernel makeOneGroupKernel(ArrayRef<Step> Steps, IsInternal Internal,
                           int GroupSize, const Target &T);
 
+/// What a tuning file calls a candidate.
+inline std::string nameChoice(const std::string &Choice, bool IsLeg) {
+  return IsLeg ? Choice + " leg" : Choice;
+}
+
 /// A Step whose stages have become kernels.
 struct KernelStep {
   Step::Kind Form = Step::Compute;
@@ -41,11 +46,17 @@ struct KernelStep {
   Expr Counter = {};
   const Buffer *Condition = nullptr;
   std::vector<KernelStep> Body = {}, Else = {};
+  /// Whether it is meant for a relay, and there needs nothing from the legs
+  /// that may still run with the one before it.
+  bool IsLeg = false, Overlaps = false;
+
+  /// A relay is one launch, with its legs as its Body.
+  bool isRelay() const { return Form == Step::Compute && !Body.empty(); }
 };
 
 /// Splits \p Body into the kernels that take the least time in all.
 std::vector<KernelStep> planKernels(Block Body, const Target &T,
-                                    Tuning *Measured);
+                                    const Tuning *Measured);
 
 } // namespace nnc
 

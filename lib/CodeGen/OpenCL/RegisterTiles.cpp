@@ -108,27 +108,44 @@ private:
                         Along);
     };
     Operand = beyondDepth(Place(S.Operand), Inside);
-    if (!S.Factor)
-      return;
-    Expr Weights = Place(S.Factor);
-    if (DotWidth != 4) {
-      // The narrowest type that costs the inner loop no more than it saves.
-      Scalar Type = isFloat(Weights.type()) ? Weights.type()
-                    : DotWidth == 2         ? Scalar::I16
-                    : !isMatrixProduct(S)   ? Scalar::I32
-                    : S.FactorOffset        ? Scalar::I16
-                                            : Weights.type();
-      if (S.FactorOffset && !is8Bit(Weights.type()))
-        Type = S.Result.type();
-      if (byteSize(Type) >= byteSize(Weights.type()))
-        Weights =
-            cast(Type, S.FactorOffset ? Weights - S.FactorOffset : Weights);
-    }
-    Factor = predicate(beyondDepth(Weights, Inside, 0));
+    if (S.Factor)
+      prepareFactor(Place(S.Factor));
+  }
+
+  /// The narrowest type that costs the inner loop no more than it saves.
+  Scalar widenedFactorType() const {
+    Scalar Stored = S.Factor.type();
+    if (isFloat(Stored))
+      return Stored;
+    if (S.FactorOffset && !is8Bit(Stored))
+      return S.Result.type();
+    Scalar Type = DotWidth == 2         ? Scalar::I16
+                  : !isMatrixProduct(S) ? Scalar::I32
+                  : S.FactorOffset      ? Scalar::I16
+                                        : Stored;
+    return byteSize(Type) >= byteSize(Stored) ? Type : Stored;
+  }
+
+  void prepareFactor(Expr Weights) {
+    // Larger weights are widened as they are read: their bytes cost more.
+    constexpr int64_t MaxWidenedWeights = 1 << 20;
+    auto Widen = [&](Expr E) {
+      return DotWidth == 4 ? E
+                           : cast(widenedFactorType(),
+                                  S.FactorOffset ? E - S.FactorOffset : E);
+    };
+    bool WidensLate = DotWidth != 4 &&
+                      llvm::any_of(collect(Weights, Op::Read), [&](Expr Read) {
+                        return Read.buffer()->size() > MaxWidenedWeights;
+                      });
+    Factor = predicate(WidensLate ? beyondDepth(Weights, Inside, S.FactorOffset)
+                                  : beyondDepth(Widen(Weights), Inside, 0));
     StepsInHalf = canStepInHalf();
     if (isConstantData(Factor))
       if (Expr Packed = pack(Factor, packingOrder()))
         Factor = Packed;
+    if (WidensLate)
+      Factor = Widen(Factor);
   }
 
   /// Whether the products of one step can be summed as halves. If its weights
@@ -159,11 +176,14 @@ private:
   Index packingOrder() const {
     Index Order = T.isCPU() ? Number : Index();
     Order.append(S.InnerAxes.begin(), S.InnerAxes.end() - 1);
-    Order.append({StepNumber, Substep});
+    bool StepIsVector = readsStepAsVector(How, byteSize(Factor.type()), T);
+    Order.push_back(StepNumber);
+    if (!StepIsVector)
+      Order.push_back(Substep);
     Order.append(Within);
     if (!T.isCPU())
       Order.append(Number);
-    Order.append({Lane, InDot});
+    Order.append({StepIsVector ? Substep : Lane, InDot});
     return Order;
   }
 

@@ -6,21 +6,30 @@ namespace nnc {
 namespace {
 
 void loopReadingAhead(LoopBuilder &B, Expr Number, const StepCode &Code,
-                      unsigned Unroll) {
-  Index Ahead;
-  for (Expr Value : Code.Values)
-    Ahead.push_back(
-        B.declare("ahead", substitute(Value, Number, Expr(0)), Value.lanes()));
+                      const Schedule &How) {
+  int64_t Last = Number.extent() - 1;
+  // For each value, those of the coming steps.
+  std::vector<Index> Queues(Code.Values.size());
+  for (int64_t Step = 0; Step < How.ReadsAhead; ++Step)
+    for (auto [Value, Queue] : llvm::zip(Code.Values, Queues))
+      Queue.push_back(
+          Value.is(Op::Const)
+              ? Value
+              : B.declare("ahead",
+                          substitute(Value, Number, Expr(std::min(Step, Last))),
+                          Value.lanes()));
   auto Iteration = [&] {
-    Expr Next = B.let("next", min(Number + 1, Number.extent() - 1));
+    Expr Next = B.let("next", min(Number + How.ReadsAhead, Last));
     Index Now;
-    for (size_t I = 0; I < Ahead.size(); ++I) {
-      Now.push_back(B.let("now", Ahead[I]));
-      B.assign(Ahead[I], substitute(Code.Values[I], Number, Next));
+    for (auto [Value, Queue] : llvm::zip(Code.Values, Queues)) {
+      Now.push_back(B.let("now", Queue.front()));
+      for (size_t I = 1; I < Queue.size(); ++I)
+        B.assign(Queue[I - 1], Queue[I]);
+      B.assign(Queue.back(), substitute(Value, Number, Next));
     }
     Code.Emit(Now);
   };
-  B.loop(Number, Iteration, Unroll);
+  B.loop(Number, Iteration, How.Unroll);
 }
 
 } // namespace
@@ -30,8 +39,10 @@ std::string Schedule::str() const {
   std::string Text =
       format("tile={}x{}x{} lanes={} step={}x{}{}", Planes, Rows, Columns,
              Lanes, Step, Unroll, Units[size_t(Multiplier)]);
+  if (MergesWindow)
+    Text += " merged";
   if (ReadsAhead)
-    Text += " ahead";
+    Text += format(" ahead={}", ReadsAhead);
   if (Split.Ways > 1)
     Text += format(" {}={}:{}", Split.Interleaved ? "interleave" : "split",
                    Split.Axis, Split.Ways);
@@ -88,7 +99,7 @@ void forEachStep(LoopBuilder &B, int64_t Depth, const Schedule &How,
     StepCode Code = Body(Number);
 
     if (How.ReadsAhead)
-      loopReadingAhead(B, Number, Code, How.Unroll);
+      loopReadingAhead(B, Number, Code, How);
     else
       B.loop(
           Number, [&] { Code.Emit(Code.Values); }, How.Unroll);

@@ -28,8 +28,8 @@ struct Schedule {
   /// and how often that loop is unrolled.
   int64_t Step = 1;
   unsigned Unroll = 1;
-  /// Whether each iteration reads what the next one multiplies.
-  bool ReadsAhead = false;
+  /// How many iterations before their use operands are read.
+  int64_t ReadsAhead = 0;
   /// Whether the other inner axes are unrolled too, so that neighbouring
   /// windows share their reads.
   bool UnrollsWindow = false;
@@ -40,11 +40,19 @@ struct Schedule {
 
   bool usesMatrixUnit() const { return Multiplier == Unit::Matrix; }
   /// How many steps' operands are in registers at once.
-  int64_t loadsInFlight() const { return ReadsAhead ? 2 : Unroll; }
+  int64_t loadsInFlight() const { return ReadsAhead ? ReadsAhead + 1 : Unroll; }
   /// Whether the work-items of a wave exchange partial results.
   bool shuffles() const { return Split.Merged > Columns; }
   std::string str() const;
 };
+
+/// Whether weights of \p Bytes each are packed so that one load has a step's
+/// worth, where the tile has no vector of columns to load.
+inline bool readsStepAsVector(const Schedule &How, int64_t Bytes,
+                              const Target &T) {
+  return !T.isCPU() && How.Lanes == 1 && How.Multiplier == Unit::Plain &&
+         How.Step * Bytes == T.VectorBytes;
+}
 
 /// The work-items that share a stage.
 struct Team {

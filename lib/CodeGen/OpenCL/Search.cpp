@@ -99,7 +99,7 @@ void visitReadingAheadToo(const Profile &P, const Target &T, Schedule How,
   if (T.isCPU() || !P.IsProduct || How.Unroll > 1 ||
       P.Extent[Depth] < 4 * How.Step)
     return;
-  How.ReadsAhead = true;
+  How.ReadsAhead = 1;
   How.Unroll = 2;
   Visit(How);
 }
@@ -109,7 +109,10 @@ void forEachRegisterTile(const Profile &P, const Target &T, Visitor Visit) {
     return Visit({});
   bool Slides = llvm::any_of(P.Accesses,
                              [](const Access &A) { return A.Taps[Plane] > 1; });
-  int64_t MaxLanes = P.reduces() || T.isCPU() ? 8 : 16;
+  bool MovesBytes = llvm::all_of(P.Accesses, [](const Access &A) {
+    return A.Bytes == 1 || A.Stride[Column] != 1;
+  });
+  int64_t MaxLanes = P.reduces() || T.isCPU() || !MovesBytes ? 8 : 16;
   int64_t MaxVectors = !T.isCPU() ? 1 + P.IsProduct : P.IsProduct ? 3 : 2;
   Schedule How;
   for (How.Lanes = 1; How.Lanes <= std::min(MaxLanes, P.Extent[Column]);
@@ -131,6 +134,31 @@ void forEachRegisterTile(const Profile &P, const Target &T, Visitor Visit) {
         }
 }
 
+/// Visits the inner loops that a tile on the matrix unit may have.
+void forEachMatrixLoop(const Profile &P, Schedule How, Visitor Visit) {
+  int64_t Depth = How.MergesWindow ? P.terms() : P.Extent[nnc::Depth];
+  int64_t Steps = ceilDiv(Depth, How.Step);
+  // Those that hold one step's operands.
+  int64_t Registers =
+      (How.Rows + How.Columns) * How.Step * byteSize(P.OperandType) / 128;
+  How.Unroll = std::clamp<int64_t>(std::min(Steps, 72 / Registers), 1, 6);
+  How.UnrollsWindow = Steps * P.Window * Registers <= 120;
+  Visit(How);
+  How.ReadsAhead = 1;
+  How.Unroll = Steps <= 4 && Registers <= 48 ? Steps : 2;
+  if (Steps >= 3 && Registers >= 32)
+    Visit(How);
+  if (How.MergesWindow || P.Window == 1 || Registers < 24 || Depth % How.Step)
+    return;
+  // One loop reads ahead from each tap to the next, too.
+  How.MergesWindow = true;
+  How.UnrollsWindow = false;
+  for (How.ReadsAhead = 1; How.ReadsAhead <= 2; ++How.ReadsAhead) {
+    How.Unroll = How.ReadsAhead + 1;
+    Visit(How);
+  }
+}
+
 void forEachMatrixTile(const Profile &P, Visitor Visit) {
   bool Halves = P.IsProduct && P.OperandType == Scalar::F16 &&
                 P.FactorType == Scalar::F16;
@@ -144,25 +172,15 @@ void forEachMatrixTile(const Profile &P, Visitor Visit) {
   bool IsShort =
       Bytes % 16 != 0 || (Bytes % 64 != 0 && Bytes % 64 <= 32 && Bytes < 128);
   How.Step = (IsShort ? 32 : 64) / Size;
-  int64_t Steps = ceilDiv(Bytes, How.Step * Size);
   for (How.Lanes = 2; How.Lanes <= std::min<int64_t>(8, P.Extent[Column]);
        How.Lanes *= 2)
     for (int64_t Rows : {8, 16, 32, 48, 56, 64}) {
       How.Rows = Rows;
       How.Columns = How.Lanes * 8;
-      if (Rows / 2 >= P.Extent[Row] + 4 ||
-          How.Columns / 2 >= P.Extent[Column] + 8 ||
-          double(Rows) / 4 * P.StoreWork > MaxEpilogueSize)
-        continue;
-      int64_t Registers = (Rows + How.Columns) / (IsShort ? 4 : 2);
-      How.ReadsAhead = false;
-      How.Unroll = std::clamp<int64_t>(std::min(Steps, 72 / Registers), 1, 6);
-      How.UnrollsWindow = Steps * P.Window * Registers <= 120;
-      Visit(How);
-      How.ReadsAhead = true;
-      How.Unroll = Steps <= 4 && Registers <= 48 ? Steps : 2;
-      if (Steps >= 3 && Registers >= 32)
-        Visit(How);
+      if (Rows / 2 < P.Extent[Row] + 4 &&
+          How.Columns / 2 < P.Extent[Column] + 8 &&
+          double(Rows) / 4 * P.StoreWork <= MaxEpilogueSize)
+        forEachMatrixLoop(P, How, Visit);
     }
 }
 
@@ -190,8 +208,11 @@ SmallVector<ReductionSplit> splitsOf(const Profile &P, const Target &T,
   if (!P.reduces())
     return Splits;
   int64_t Length = P.Extent[Depth];
-  bool IsContiguous = !P.hasPackedFactor() && P.Accesses[0].InTerm &&
-                      P.Accesses[0].Stride[Depth] == 1;
+  // A read that stays put, such as that of a softmax's maximum, does not count.
+  const Access *Moving = llvm::find_if(
+      P.Accesses, [](const Access &A) { return A.InTerm && A.Stride[Depth]; });
+  bool IsContiguous = !P.hasPackedFactor() && Moving != P.Accesses.end() &&
+                      Moving->Stride[Depth] == 1;
   for (int64_t Ways = 4;
        IsContiguous && Ways <= std::min(Length, T.isCPU() ? 16 : MaxWays);
        Ways *= 2)
@@ -272,14 +293,15 @@ public:
 
 private:
   void prune() {
-    llvm::stable_sort(
-        Best, [](const auto &A, const auto &B) { return A.Cycles < B.Cycles; });
+    llvm::stable_sort(Best, [&](const auto &A, const auto &B) {
+      return A.Time.rank(T) < B.Time.rank(T);
+    });
     Best.resize(std::min(Best.size(), Count));
   }
 
   void offer(KernelSchedule K, const Cost &Group, int64_t Groups) {
-    K.Cycles = estimateKernel(Group, Groups, K.GroupSize, Footprint, T);
-    if (std::isinf(K.Cycles))
+    K.Time = estimateDuration(Group, Groups, K.GroupSize, Footprint, T);
+    if (std::isinf(K.Time.Alone))
       return;
     Best.push_back(K);
     if (Best.size() > 2 * Count + 16)

@@ -14,7 +14,7 @@ struct KernelSchedule {
   /// out to all work-items in order.
   int64_t BlockRows = 0, BlockColumns = 0;
   int GroupSize = 1;
-  double Cycles = 0;
+  Duration Time = {};
 
   std::string str() const;
 };

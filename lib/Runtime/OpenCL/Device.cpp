@@ -26,6 +26,7 @@ Device::Device(const OpenCL &CL, cl_device_id Id, size_t Index)
   PlatformName = CL.GetPlatformInfo.text(Platform, CL_PLATFORM_NAME);
   PlatformVersion = CL.GetPlatformInfo.text(Platform, CL_PLATFORM_VERSION);
   ComputeUnits = Info.get<cl_uint>(Id, CL_DEVICE_MAX_COMPUTE_UNITS);
+  Megahertz = Info.get<cl_uint>(Id, CL_DEVICE_MAX_CLOCK_FREQUENCY);
   MaxGroupSize = Info.get<size_t>(Id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
   LocalMemory = Info.get<cl_ulong>(Id, CL_DEVICE_LOCAL_MEM_SIZE);
   GlobalMemory = Info.get<cl_ulong>(Id, CL_DEVICE_GLOBAL_MEM_SIZE);
@@ -86,8 +87,6 @@ std::string Device::findLack(const manifest::Variant &Variant) const {
     return format("%u bytes of local memory", Needs.local_memory_bytes());
   if (Needs.nvidia_capability() > NvidiaCapability)
     return format("compute capability %.1f", Needs.nvidia_capability() / 10.0);
-  if (Needs.compute_units() > ComputeUnits)
-    return format("%u compute units", Needs.compute_units());
 
   uint32_t GroupSize = 0;
   for (const manifest::Plan *Plan : *Variant.plans())

@@ -30,7 +30,7 @@ struct Device {
   cl_device_type Type;
   std::string Name, Vendor, Version, Driver, Extensions;
   std::string PlatformName, PlatformVersion;
-  cl_uint ComputeUnits;
+  cl_uint ComputeUnits, Megahertz;
   cl_uint NvidiaCapability = 0;
   size_t MaxGroupSize;
   cl_ulong LocalMemory, GlobalMemory;

@@ -35,7 +35,8 @@ public:
         Commands(Where, Options.opencl_queue, Timed),
         Regions{Where.allocate(Model.Variant.arena_bytes()),
                 Where.allocate(Manifest.state_bytes()),
-                Where.allocate(sizeof(int32_t))} {
+                Where.allocate(sizeof(int32_t)),
+                Where.allocate(bundle::ProgressBytes)} {
     Commands.orDrain([&] {
       for (size_t E = 0; E < Model.Env.Entries.size(); ++E)
         addEntry(E, Options.max_iterations);
@@ -173,11 +174,11 @@ private:
     P.Host = Host;
   }
 
-  /// Kernels may keep counters in the arena, which a finished run leaves as
-  /// the next expects them, but an abandoned one does not.
+  /// An abandoned run may have left a fault, or a relay half way.
   void clearScratch() {
     Commands.zero(Regions.Arena.get(), Model.Variant.arena_bytes());
     Commands.zero(Regions.Fault.get(), sizeof(int32_t));
+    Commands.zero(Regions.Progress.get(), bundle::ProgressBytes);
     ScratchSpoilt = FaultUnread = false;
   }
 

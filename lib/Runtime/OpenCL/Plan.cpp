@@ -78,6 +78,8 @@ void Plan::setArgument(Launch &L, cl_uint Index,
   case ArgumentKind::Fault:
     MayFault = true;
     return setBuffer(Kernel, Index, Regions.Fault.get());
+  case ArgumentKind::Progress:
+    return setBuffer(Kernel, Index, Regions.Progress.get());
   case ArgumentKind::Input:
     return Tensors[Value].Arguments.push_back({Kernel, Index});
   case ArgumentKind::Output:
@@ -130,7 +132,7 @@ void Plan::enqueue(Launch &L) {
   for (auto [Index, Depth] : L.Counters)
     CL.SetKernelArg(L.Kernel.get(), Index, sizeof(cl_int), &Counters[Depth]);
   if (Profiling)
-    return enqueueTimed(L);
+    return L.Source->legs() ? timeLegs(L) : enqueueTimed(L);
   CL.EnqueueNDRangeKernel(Commands.get(), L.Kernel.get(), 1, nullptr,
                           &L.GlobalSize, &L.GroupSize, 0, nullptr, nullptr);
   if (FlushInterval && ++Unflushed == FlushInterval) {
@@ -150,6 +152,17 @@ void Plan::enqueueTimed(Launch &L) {
   Timers.emplace_back(&L, CL.own(Timer));
   if (Timers.size() == MaxTimers)
     collectTimes();
+}
+
+void Plan::timeLegs(Launch &Relay) {
+  Commands.zero(Regions.Progress.get(), bundle::ProgressBytes);
+  enqueueTimed(Relay);
+  openGate();
+  std::vector<uint32_t> Cycles(Relay.Source->legs()->size());
+  Commands.readAndWait(Regions.Progress.get(), bundle::LegCyclesOffset,
+                       Cycles.data(), Cycles.size() * sizeof(uint32_t));
+  for (size_t I = 0; I < Cycles.size(); ++I)
+    Relay.LegCycles[I] += Cycles[I];
 }
 
 void Plan::openGate() {
@@ -186,8 +199,10 @@ void Plan::collectTimes() {
 }
 
 void Plan::profile(nnc_launch_fn Visit, void *User) {
-  for (Launch &L : Launches)
+  for (Launch &L : Launches) {
     L.Count = L.Nanoseconds = 0;
+    L.LegCycles.assign(VectorLength(L.Source->legs()), 0);
+  }
   Profiling = true;
   Failure Failed = attempt([&] {
     enqueue();
@@ -198,12 +213,15 @@ void Plan::profile(nnc_launch_fn Visit, void *User) {
   Timers.clear();
   if (Failed.Status != NNC_OK)
     throw Failure(Failed);
+  report(Visit, User);
+}
 
+void Plan::report(nnc_launch_fn Visit, void *User) const {
   std::vector<nnc_operator_info> Known;
   for (const manifest::Operator *Op : *Model.Env.Files.manifest().operators())
     Known.push_back({Op->kind()->c_str(), Op->name()->c_str(), Op->index()});
-  for (const Launch &L : Launches) {
-    const manifest::Launch &Source = *L.Source;
+  auto Report = [&](const manifest::Launch &Source, uint64_t Count,
+                    uint64_t Nanoseconds) {
     std::vector<const nnc_operator_info *> Operators;
     if (Source.operators())
       for (uint32_t Index : *Source.operators())
@@ -211,13 +229,23 @@ void Plan::profile(nnc_launch_fn Visit, void *User) {
     nnc_launch_info Info{Source.kernel()->c_str(),
                          Source.groups(),
                          Source.group_size(),
-                         L.Count,
-                         L.Nanoseconds,
+                         Count,
+                         Nanoseconds,
                          Source.arithmetic_operations(),
                          Source.bytes_moved(),
                          Operators.size(),
                          Operators.data()};
     Visit(User, &Info);
+  };
+  uint64_t Megahertz = std::max(Model.Where->Dev.Megahertz, 1U);
+  for (const Launch &L : Launches) {
+    if (L.LegCycles.empty())
+      Report(*L.Source, L.Count, L.Nanoseconds);
+    for (size_t I = 0; I < L.LegCycles.size(); ++I) {
+      const manifest::Launch &Leg = *L.Source->legs()->Get(I);
+      Report(Leg, L.Count * Leg.runs(),
+             L.LegCycles[I] * Leg.runs() * 1000 / Megahertz);
+    }
   }
 }
 

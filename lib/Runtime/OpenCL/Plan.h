@@ -9,7 +9,8 @@ namespace nnc::rt {
 
 /// The memory that all entries of a session share.
 struct SessionRegions {
-  DeviceBuffer Arena, State, Fault;
+
+  DeviceBuffer Arena, State, Fault, Progress;
 };
 
 /// Every launch has a kernel object of its own, whose arguments are set once. A
@@ -39,6 +40,8 @@ private:
     /// Which arguments take the counter of which Repeat.
     std::vector<std::pair<cl_uint, size_t>> Counters;
     uint64_t Count = 0, Nanoseconds = 0;
+    /// For a relay, those of one run of each leg, summed over its launches.
+    std::vector<uint64_t> LegCycles = {};
   };
 
   struct Step {
@@ -67,10 +70,12 @@ private:
   void enqueue(const std::vector<Step> &Block);
   void enqueue(Launch &L);
   void enqueueTimed(Launch &L);
+  void timeLegs(Launch &Relay);
   void enqueueWhile(const Step &Loop);
   bool holds(size_t Condition);
   void openGate();
   void collectTimes();
+  void report(nnc_launch_fn Visit, void *User) const;
 
   const OpenCLBackend &Model;
   const OpenCL &CL;

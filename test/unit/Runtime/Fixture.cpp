@@ -38,7 +38,16 @@ void addPlans(VariantT &V) {
   Steps &First = append(V.plans).steps;
   launch(First, "scale", 5, {X, W, Arena});
   launch(First, "shift", 5, {Arena, Y, {Kind::Scalar, 7}});
-  launch(append(V.plans).steps, "accumulate", 5, {X, {Kind::State, 0}, Y});
+  Steps &Second = append(V.plans).steps;
+  launch(Second, "accumulate", 5,
+         {X, {Kind::State, 0}, Y, {Kind::Progress, 0}});
+  for (uint32_t Runs : {1, 3}) {
+    LaunchT &Leg = append(Second[0]->action.AsLaunch()->legs);
+    Leg.kernel = Runs == 1 ? "once" : "thrice";
+    Leg.arguments = {X};
+    Leg.group_size = 1;
+    Leg.runs = Runs;
+  }
   launch(append(V.plans).steps, "look_up", 5, {X, W, Y, {Kind::Fault, 0}});
 
   IfT Branch;

@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <future>
+#include <map>
 #include <numeric>
 
 namespace nnc::test {
@@ -281,6 +282,24 @@ TEST_F(OpenCLTest, ProfilesEachLaunch) {
   };
   ASSERT_EQ(nnc_session_profile(S.get(), Collatz, Note, &Seen), NNC_OK);
   EXPECT_EQ(Seen, "start 1;collatz 2;collatz 6;count 6;");
+}
+
+TEST_F(OpenCLTest, ProfilesARelayAsItsLegs) {
+  nnc_session_options Timed{};
+  Timed.size = sizeof(Timed);
+  Timed.flags = NNC_SESSION_PROFILE;
+  Session S(load(), &Timed);
+  std::map<std::string, nnc_launch_info> Seen;
+  auto Note = [](void *User, const nnc_launch_info *Launch) {
+    (*static_cast<decltype(Seen) *>(User))[Launch->kernel] = *Launch;
+  };
+  ASSERT_EQ(nnc_session_profile(S.get(), Accumulate, Note, &Seen), NNC_OK);
+  uint64_t First = Seen["once"].device_ns;
+  ASSERT_EQ(nnc_session_profile(S.get(), Accumulate, Note, &Seen), NNC_OK);
+  EXPECT_EQ(Seen.size(), 2U);
+  EXPECT_EQ(Seen["thrice"].count, 3U);
+  EXPECT_EQ(Seen["once"].device_ns, First);
+  EXPECT_NEAR(double(Seen["thrice"].device_ns) / double(First), 15, 0.01);
 }
 
 TEST_F(OpenCLTest, SharesTheApplicationsContextQueueAndBuffers) {

@@ -149,11 +149,22 @@ Launches launchesOf(const manifest::PlanT &Plan) {
   return Found;
 }
 
+Launches kernelsOf(const manifest::PlanT &Plan) {
+  Launches Found;
+  for (const manifest::LaunchT *L : launchesOf(Plan)) {
+    if (L->legs.empty())
+      Found.push_back(L);
+    for (const auto &Leg : L->legs)
+      Found.push_back(Leg.get());
+  }
+  return Found;
+}
+
 KernelGraph kernelGraph(const Bundle &B, const manifest::VariantT &Variant,
                         size_t Entry) {
   const Signature &S = B.entries()[Entry];
   const manifest::PlanT &Plan = *Variant.plans[Entry];
-  Launches All = launchesOf(Plan);
+  Launches All = kernelsOf(Plan);
   size_t FirstLaunch = S.Inputs.size(), FirstOutput = FirstLaunch + All.size();
 
   KernelGraph G;

@@ -42,6 +42,8 @@ private:
 
 /// In the order in which the plan lists them, whatever they stand under.
 std::vector<const manifest::LaunchT *> launchesOf(const manifest::PlanT &Plan);
+/// The same with each relay's legs in its place.
+std::vector<const manifest::LaunchT *> kernelsOf(const manifest::PlanT &Plan);
 
 /// How data flows through a plan. Its nodes are the entry's inputs, the
 /// launches and the outputs, numbered in that order.

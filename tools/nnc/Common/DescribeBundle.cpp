@@ -35,7 +35,7 @@ void printLaunches(const Bundle &B, const manifest::VariantT &V) {
                            printable(V.target));
     Table Launches(
         {"kernel", ">groups", ">size", ">arithmetic", ">moves", "operators"});
-    for (const manifest::LaunchT *L : launchesOf(*Plan))
+    for (const manifest::LaunchT *L : kernelsOf(*Plan))
       Launches.add({printable(L->kernel), std::to_string(L->groups),
                     std::to_string(L->group_size),
                     formatAmount(double(L->arithmetic_operations), "op"),

@@ -65,15 +65,11 @@ json::Array allocationsOf(const manifest::PlanT &Plan) {
 
 } // namespace
 
-Expected<KernelTimes> KernelTimes::measure(const Workload &Work,
+Expected<KernelTimes> KernelTimes::measure(Session &S, const Workload &Work,
                                            double Seconds) {
-  Placement Where = Work.Where;
-  Where.Backend = NNC_BACKEND_OPENCL;
-  Where.Profile = true;
-  NNC_LET(S, Session::open(Work.Compiled, Where));
   NNC_LET(Variant, Work.Compiled.findVariant(S.backend().target));
   KernelTimes T{&Work, Variant, S.backend().device};
-  for (const manifest::LaunchT *L : launchesOf(*Variant->plans[Work.Entry]))
+  for (const manifest::LaunchT *L : kernelsOf(*Variant->plans[Work.Entry]))
     T.Launches.push_back({L, 0, 0});
 
   std::vector<std::vector<double>> Samples(T.Launches.size());

@@ -30,7 +30,9 @@ private:
 /// It refers to the workload that was measured.
 struct KernelTimes {
   /// Runs the first call of \p Work for about \p Seconds.
-  static Expected<KernelTimes> measure(const Workload &Work, double Seconds);
+  /// \p S must have been opened for profiling.
+  static Expected<KernelTimes> measure(Session &S, const Workload &Work,
+                                       double Seconds);
 
   /// What `nnc profile --json` prints.
   json::Object toJson() const;

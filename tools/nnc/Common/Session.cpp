@@ -41,7 +41,8 @@ Expected<Session> Session::open(const Bundle &B, const Placement &Where) {
   nnc_model_options Loading = {};
   Loading.size = sizeof(Loading);
   Loading.backend = Where.Backend;
-  Loading.flags = Where.SelfCheck ? 0 : NNC_MODEL_NO_SELF_CHECK;
+  Loading.flags = (Where.SelfCheck ? 0 : NNC_MODEL_NO_SELF_CHECK) |
+                  (Where.Cache ? 0 : NNC_MODEL_NO_CACHE);
   Loading.device = orNull(Where.Device);
   Loading.target = orNull(Where.Target);
   nnc_model *Loaded = nullptr;

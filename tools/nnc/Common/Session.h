@@ -19,6 +19,7 @@ struct Placement {
   std::string Target;
   bool SelfCheck = true;
   bool Profile = false;
+  bool Cache = true;
 };
 
 /// The inputs and outputs of one call, in memory that is aligned as the runtime

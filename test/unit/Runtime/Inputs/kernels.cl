@@ -10,9 +10,13 @@ kernel void shift(global const int *arena, global int *y, uint amount) {
   y[get_global_id(0)] = arena[16 + get_global_id(0)] + amount;
 }
 
-kernel void accumulate(global const int *x, global int *state, global int *y) {
+kernel void accumulate(global const int *x, global int *state, global int *y,
+                       global uint *progress) {
   size_t i = get_global_id(0);
   y[i] = state[i] += x[i];
+  // It poses as a relay of two legs.
+  if (i < 2)
+    progress[64 + i] += i ? 5000000 : 1000000;
 }
 
 kernel void look_up(global const int *x, global const int *weights,

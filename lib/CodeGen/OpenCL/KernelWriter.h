@@ -1,0 +1,67 @@
+//===- KernelWriter.h - Kernels as functions of OpenCL C --------*- C++ -*-===//
+
+#ifndef NNC_CODEGEN_OPENCL_KERNELWRITER_H
+#define NNC_CODEGEN_OPENCL_KERNELWRITER_H
+
+#include "../Regions.h"
+#include "OpenCLPrinter.h"
+#include "Planner.h"
+
+namespace nnc {
+
+/// Collects a target's functions, each distinct one once.
+class KernelWriter {
+public:
+  KernelWriter(const Program &P, const Target &T)
+      : P(P), T(T), Text(T.Builtins) {}
+
+  /// \p Counters are those of the repeats around the kernel.
+  Launch writeKernel(const Kernel &K, const Regions &Where,
+                     ArrayRef<Expr> Counters);
+  Launch writeRelay(ArrayRef<KernelStep> Legs, const Regions &Where,
+                    ArrayRef<Expr> Counters);
+
+  std::string source() const;
+  /// The most local memory that a kernel uses.
+  int64_t localBytes() const { return LocalBytes; }
+
+private:
+  class RelayWriter;
+
+  /// A function but for its name, and what a call passes to it.
+  struct Function {
+    Launch Call;
+    SmallVector<std::string> Parameters = {};
+    std::string Body = {};
+
+    /// Adds a parameter for a region of memory, unless it has one.
+    void useRegion(Argument Region);
+  };
+
+  static std::string regionName(Argument Region);
+  /// Its local buffers lie in `scratch`, which the caller declares.
+  Function translate(const Kernel &K, const StmtList &Body,
+                     const MemoryPlan &Local, const Regions &Where,
+                     ArrayRef<Expr> Counters);
+  void declarePointer(Function &F, BufferAccess Use, StringRef Region,
+                      StringRef Offset);
+  void declareGlobals(Function &F, ArrayRef<BufferAccess> Uses,
+                      const Regions &Where);
+  /// These give the function its name.
+  Launch define(Function F, StringRef Qualifiers, StringRef Stem,
+                StringRef Comment);
+  Launch defineKernel(Function F, int64_t ScratchBytes, StringRef Stem,
+                      StringRef Comment);
+
+  const Program &P;
+  const Target &T;
+  OpenCLPrinter Text;
+  std::string Definitions;
+  llvm::StringMap<std::string> Names;
+  int64_t LocalBytes = 0;
+  bool HasRelays = false;
+};
+
+} // namespace nnc
+
+#endif // NNC_CODEGEN_OPENCL_KERNELWRITER_H

@@ -1,0 +1,109 @@
+//===- Relay.cpp - Several kernels in one launch --------------------------===//
+
+#include "Relay.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+namespace nnc {
+namespace {
+
+/// Each input and output is an argument, and those are limited to 4 KB.
+constexpr size_t MaxPorts = 256;
+/// Drivers compile a relay as one function.
+constexpr size_t MaxLegs = 160;
+
+/// The global memory that some kernels use.
+struct Footprint {
+  llvm::DenseSet<const Buffer *> Used, Written;
+
+  void add(const KernelStep &S) {
+    forEachStage(S.Work.Body, [&](const Stage &Work) {
+      for (Expr Read : collect(Work.expressions(), Op::Read))
+        Used.insert(Read.buffer());
+      for (const Store &Out : Work.Stores) {
+        Used.insert(Out.Target);
+        Written.insert(Out.Target);
+      }
+    });
+    for (const KernelStep &Inner : S.Body)
+      add(Inner);
+  }
+
+  bool conflictsWith(const Footprint &Other) const {
+    return llvm::any_of(Used, [&](const Buffer *B) {
+      return (Written.contains(B) ? Other.Used : Other.Written).contains(B);
+    });
+  }
+};
+
+size_t countPorts(const KernelStep &S) {
+  Footprint Memory;
+  Memory.add(S);
+  return llvm::count_if(Memory.Used, [](const Buffer *B) {
+    return B->Kind == Storage::Input || B->Kind == Storage::Output;
+  });
+}
+
+size_t countKernels(const KernelStep &S) {
+  size_t Count = S.Form == Step::Compute;
+  for (const KernelStep &Inner : S.Body)
+    Count += countKernels(Inner);
+  return Count;
+}
+
+/// Lets independent neighbours, such as a detector's heads, run side by side.
+void markOverlaps(llvm::MutableArrayRef<KernelStep> Legs) {
+  std::optional<Footprint> Running;
+  for (KernelStep &S : Legs) {
+    if (S.Form != Step::Compute) {
+      markOverlaps(S.Body);
+      Running.reset();
+      continue;
+    }
+    Footprint Own;
+    Own.add(S);
+    S.Overlaps = Running && !Own.conflictsWith(*Running);
+    if (S.Overlaps)
+      Running->add(S);
+    else
+      Running = std::move(Own);
+  }
+}
+
+/// How many of \p Steps, from the first on, fit into one relay.
+size_t countLegs(ArrayRef<KernelStep> Steps) {
+  size_t Count = 0, Kernels = 0, Ports = 0;
+  for (const KernelStep &S : Steps) {
+    if (!S.IsLeg || (Kernels += countKernels(S)) > MaxLegs ||
+        (Ports += countPorts(S)) > MaxPorts)
+      break;
+    ++Count;
+  }
+  return Count;
+}
+
+} // namespace
+
+void formRelays(std::vector<KernelStep> &Steps) {
+
+  std::vector<KernelStep> Joined;
+  for (llvm::MutableArrayRef<KernelStep> Rest = Steps; !Rest.empty();) {
+    size_t Count = countLegs(Rest);
+    if (Count > 1 || (Count == 1 && Rest[0].Form == Step::Repeat)) {
+      KernelStep &Relay = Joined.emplace_back();
+      std::move(Rest.begin(), Rest.begin() + Count,
+                std::back_inserter(Relay.Body));
+      markOverlaps(Relay.Body);
+    } else {
+      Count = 1;
+      Rest[0].IsLeg = false;
+      formRelays(Rest[0].Body);
+      formRelays(Rest[0].Else);
+      Joined.push_back(std::move(Rest[0]));
+    }
+    Rest = Rest.drop_front(Count);
+  }
+  Steps = std::move(Joined);
+}
+
+} // namespace nnc
