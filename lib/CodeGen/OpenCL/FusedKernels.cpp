@@ -62,6 +62,15 @@ private:
     return ceilDiv(Extent, Grow ? std::max<int64_t>(1, Parts / 2) : Parts * 2);
   }
 
+  /// Whether a tile gains no reuse along \p Axis, as along attention's heads.
+  bool isBatch(size_t Axis) const {
+    return Axis == 0 || llvm::any_of(Stages, [&](const Stage &S) {
+             return S.Factor && S.Axes.size() == Extents.size() &&
+                    uses(S.Factor, S.Axes[Axis]) &&
+                    uses(S.Operand, S.Axes[Axis]);
+           });
+  }
+
   Shape firstTile(bool SplitsChannels) const {
     Shape Tile = Extents;
     int64_t Wanted = std::clamp<int64_t>(
@@ -69,12 +78,13 @@ private:
     while (SplitsChannels && Tile.back() > 16)
       Tile.back() = resize(Tile.size() - 1, Tile.back(), false);
     while (elementCount(Tile) > Wanted) {
-      // The batch first, then the longest of the other axes.
-      size_t Axis =
-          Tile[0] > 1
-              ? 0
-              : std::max_element(Tile.begin(), Tile.end() - 1) - Tile.begin();
-      if (Tile[Axis] == 1 || Axis + 1 == Tile.size())
+      // Batches first, then the longest of the other axes.
+      size_t Axis = 0;
+      while (Axis + 1 < Tile.size() && (Tile[Axis] == 1 || !isBatch(Axis)))
+        ++Axis;
+      if (Axis + 1 == Tile.size())
+        Axis = std::max_element(Tile.begin(), Tile.end() - 1) - Tile.begin();
+      if (Tile[Axis] == 1)
         break;
       Tile[Axis] = resize(Axis, Tile[Axis], false);
     }
