@@ -186,7 +186,7 @@ typedef struct nnc_session_options {
   /** The application's own in-order queue on the model's context and device,
       of which the session keeps a reference. */
   struct _cl_command_queue *opencl_queue;
-  /** How many threads, the caller's among them, may copy a tensor of 1 MiB or
+  /** How many threads, the caller's among them, may copy a tensor of 2 MiB or
       more to or from a device with memory of its own. By default half of the
       processors, up to 8. */
   size_t copy_threads;

@@ -32,7 +32,7 @@ public:
   void download(cl_mem Buffer, size_t Offset, void *Data, size_t Bytes);
 
 private:
-  static constexpr size_t PieceBytes = size_t{256} << 10;
+  static constexpr size_t PieceBytes = size_t{512} << 10;
 
   struct Transfer {
     cl_mem Buffer;
