@@ -3,10 +3,15 @@
 
 // The words of a leg's row. Its copy in local memory has the share's number in
 // place of the leg's first ticket.
-enum { LEG_END, LEG_SHARE, LEG_AWAITED, LEG_KIND, LEG_TIMER };
+enum {
+  LEG_SHARE, LEG_SHARES, LEG_AWAITED, LEG_KIND, LEG_TIMER,
+  LEG_NEXT_WEIGHTS, LEG_NEXT_SIZE
+};
 
 typedef struct {
   __global uint *drawn, *done, *cycles;
+  // Offsets among the weights count these 64 bytes.
+  __global const uint16 *weights;
   __global const uint *row;
   uint width, shares, timer, start;
 } Relay;
@@ -28,6 +33,16 @@ static inline uint read_clock(void) {
 #define sync_team(team, size)                                                  \
   asm volatile("barrier.sync %0, %1;" : : "r"((team) + 1), "n"(size) : "memory")
 
+static inline Relay start_relay(__global uchar *progress,
+                                __global const uchar *weights, uint table_at,
+                                uint width, uint shares) {
+  __global uint *words = (__global uint *)progress;
+  __global const uint16 *blocks = (__global const uint16 *)weights;
+  Relay relay = {words, words + 32, words + 64, blocks,
+                 (__global const uint *)(blocks + table_at), width, shares, 0, 0};
+  return relay;
+}
+
 // Each work-group's last ticket is beyond the shares.
 static inline uint draw_ticket(const Relay *relay) {
   uint ticket;
@@ -35,15 +50,6 @@ static inline uint draw_ticket(const Relay *relay) {
       : "=r"(ticket)
       : "l"(relay->drawn), "r"(relay->shares + (uint)get_num_groups(0) - 1));
   return ticket;
-}
-
-static inline Relay start_relay(__global uchar *progress,
-                                __global const uchar *table, uint width,
-                                uint shares) {
-  __global uint *words = (__global uint *)progress;
-  Relay relay = {words, words + 32, words + 64, (__global const uint *)table,
-                 width, shares, 0, 0};
-  return relay;
 }
 
 // Fails the launch after about a minute, rather than hang the device.
@@ -58,11 +64,20 @@ static inline void await_shares(__global uint *done, uint wanted) {
   asm volatile("trap;");
 }
 
+// Each share asks the shared cache for its part of the next leg's weights.
+static inline void fetch_ahead(const Relay *relay, __local const uint *leg) {
+  const uint size = get_local_size(0);
+  for (uint at = leg[LEG_SHARE] * size + relay_item(); at < leg[LEG_NEXT_SIZE];
+       at += leg[LEG_SHARES] * size)
+    asm volatile("prefetch.global.L2 [%0];"
+        : : "l"(relay->weights + leg[LEG_NEXT_WEIGHTS] + at));
+}
+
 // Waits until the next share can run. False if none is left.
 static inline bool start_share(Relay *relay, __local uint *leg) {
   if (relay_item() == 0) {
     const uint ticket = draw_ticket(relay);
-    while (ticket >= relay->row[LEG_END])
+    while (ticket - relay->row[LEG_SHARE] >= relay->row[LEG_SHARES])
       relay->row += relay->width;
     for (uint i = 0; i < relay->width / 4; ++i)
       ((__local uint4 *)leg)[i] = ((__global const uint4 *)relay->row)[i];
@@ -73,7 +88,8 @@ static inline bool start_share(Relay *relay, __local uint *leg) {
   sync_all();
   relay->timer = leg[LEG_TIMER];
   relay->start = read_clock();
-  return leg[LEG_END] != UINT_MAX;
+  fetch_ahead(relay, leg);
+  return leg[LEG_KIND] != UINT_MAX;
 }
 
 // Other waves report, while the first looks up the next share.

@@ -153,6 +153,9 @@ private:
                      A.DepthAlignment % (How.Step / 4) == 0);
       Sum.Instructions += Loads * (IsWide ? 1.5 + A.IsGuarded * 3
                                           : Elements * (A.IsGuarded ? 7 : 3));
+      // Each element of a step finds its own tap, by division.
+      if (How.MergesWindow && !IsWide)
+        Sum.Instructions += Steps * Elements * 20;
       Sum.Memory += Loads * (!IsWide      ? Elements * 2
                              : A.IsPacked ? 4
                              : A.IsLocal  ? 6

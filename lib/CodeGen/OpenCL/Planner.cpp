@@ -81,6 +81,17 @@ void splitLongReductions(Block &Steps, const Target &T) {
   Steps = std::move(Split);
 }
 
+/// The search only estimates local memory, so this checks the result.
+bool fitsRelay(const KernelStep &S, const Target &T) {
+  const Kernel &K = S.Work;
+  return S.Form == Step::Repeat
+             ? llvm::all_of(S.Body,
+                            [](const KernelStep &In) { return In.IsLeg; })
+             : layOutLeg(K.Groups, K.GroupSize,
+                         planLocalMemory(K.Body, T).Bytes, T)
+                       .Teams > 0;
+}
+
 /// How the steps up to some position end.
 enum Ending : uint8_t {
   Launched,
@@ -155,7 +166,7 @@ private:
             How == Launched ? Last.Body->build() : Last.Body->build(AllInRelay);
         Out.Else = Last.Else->build();
       }
-      Out.IsLeg = How != Launched;
+      Out.IsLeg = How != Launched && fitsRelay(Out, T);
       End = Last.Begin;
       How = Last.Before;
     }

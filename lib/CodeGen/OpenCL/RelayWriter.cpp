@@ -27,12 +27,11 @@ public:
       Relay.Call.Arguments.push_back({Argument::Counter, I});
       Relay.Parameters.push_back(format("int counter_{}", I));
     }
-    Relay.Call.Arguments.push_back(
-        {Argument::Number, unsigned(Where.Place(makeTable()))});
+    Relay.Call.Arguments.push_back({Argument::Number, place(makeTable())});
     Relay.Parameters.emplace_back("uint table_at");
     Relay.Body = format(
         "  __local uint *leg = (__local uint *)(scratch + {});\n"
-        "  Relay relay = start_relay(progress, weights + table_at, {}, {});\n"
+        "  Relay relay = start_relay(progress, weights, table_at, {}, {});\n"
         "  while (start_share(&relay, leg)) {{\n"
         "    switch (leg[LEG_KIND]) {{\n{}    }}\n"
         "    finish_share(&relay);\n  }}\n",
@@ -44,13 +43,42 @@ public:
 
 private:
   /// A row starts with these words, and goes on with the leg's arguments.
-  enum Field : uint8_t { End, First, Awaited, Kind, Timer, FirstArgument };
+  enum Field : uint8_t {
+    FirstTicket,
+    ShareCount,
+    /// How many shares must be done before it starts.
+    Awaited,
+    Kind,
+    Timer,
+    /// What the next leg will read, in units of RegionAlignment.
+    NextWeights,
+    NextSize,
+    FirstArgument
+  };
+  static constexpr uint32_t None = UINT32_MAX;
 
   struct Leg {
     uint32_t Number, Kind, Shares;
     /// The numbers and counters that its row holds.
     std::vector<Argument> FromRow;
   };
+
+  uint32_t place(const Buffer *B) const {
+    return Where.Place(B) / RegionAlignment;
+  }
+
+  /// Has the last row bring the largest constant of \p Next into the cache, as
+  /// a large model's weights do not stay there between runs.
+  void fetchAhead(const Launch &Next) {
+    constexpr int64_t MaxBytes = 16 << 20;
+    SmallVector<uint32_t> &Row = Rows.back();
+    for (const Buffer *B : llvm::make_first_range(Next.Buffers))
+      if (B->Kind == Storage::Constant && B->bytes() <= MaxBytes &&
+          B->bytes() / RegionAlignment > Row[NextSize]) {
+        Row[NextWeights] = place(B);
+        Row[NextSize] = B->bytes() / RegionAlignment;
+      }
+  }
 
   void addRows(ArrayRef<KernelStep> Steps) {
     for (const KernelStep &S : Steps) {
@@ -72,14 +100,15 @@ private:
     if (IsNew)
       It->second = writeLeg(S.Work);
     const Leg &L = It->second;
+    Launch &Call = Relay.Call.Legs[L.Number];
+    if (IsNew && !Rows.empty())
+      fetchAhead(Call);
+    // In a loop, the second run stands for all: the first finds cold caches.
+    bool Repeats = !Iterations.empty() && Counters.back().extent() > 1;
+    bool IsTimed = Call.Runs++ == int(Repeats);
     uint32_t Needed = S.Overlaps ? Rows.back()[Awaited] : Shares;
     SmallVector<uint32_t> &Row = Rows.emplace_back();
-    Launch &Call = Relay.Call.Legs[L.Number];
-    // In a loop, the second run stands for all: the first finds cold caches.
-    bool IsTimed =
-        Call.Runs++ == int(!Iterations.empty() && Counters.back().extent() > 1);
-    Row = {Shares + L.Shares, Shares, Needed, L.Kind,
-           IsTimed ? L.Number : UINT32_MAX};
+    Row = {Shares, L.Shares, Needed, L.Kind, IsTimed ? L.Number : None, 0, 0};
     for (Argument A : L.FromRow)
       Row.push_back(A.Form == Argument::Number
                         ? A.Value
@@ -136,7 +165,7 @@ private:
 
   const Buffer *makeTable() {
     // The last row stops the work-groups that find no share left.
-    Rows.push_back({UINT32_MAX, 0, 0, UINT32_MAX});
+    Rows.push_back({Shares, None, 0, None});
     std::vector<uint32_t> Words;
     for (SmallVector<uint32_t> &Row : Rows) {
       Row.resize(Width);
