@@ -74,11 +74,12 @@ Expected<Tuning> Tuning::parse(StringRef Text) {
     StringRef Line = Lines[Number].trim();
     if (Line.empty() || Line.front() == '#')
       continue;
-    if (Line.consume_front("device ")) {
+    StringRef Word = takeWord(Line);
+    if (Word == "device") {
       Result.Device = Line.str();
       continue;
     }
-    Trial Tried{takeWord(Line).str(), takeWord(Line).str(), {}, 0};
+    Trial Tried{Word.str(), takeWord(Line).str(), {}, 0};
     double Measured = 0;
     bool Failed = takeWord(Line).getAsDouble(Measured) ||
                   takeWord(Line).getAsDouble(Tried.ExpectedMicroseconds);
