@@ -27,14 +27,28 @@ static bool all(const List *Items, const Fn &Holds) {
   return !Items || std::all_of(Items->begin(), Items->end(), Holds);
 }
 
+/// FlatBuffers' verifier checks the alignment of a vector's length alone.
+template <typename T> static bool holdsAlignedWords(const Vector<T> *Items) {
+  return Items->size() == 0 ||
+         reinterpret_cast<uintptr_t>(Items->Data()) % sizeof(uint64_t) == 0;
+}
+
+static bool scalesFit(const Tensor *T) {
+  uint32_t Count = VectorLength(T->scales()), Axis = T->quantized_axis();
+  return Count == VectorLength(T->zero_points()) &&
+         (Count <= 1 ||
+          (Axis < T->shape()->size() && T->shape()->Get(Axis) == Count));
+}
+
 static bool isSound(const Tensor *T) {
   uint64_t Elements = 1;
   auto Multiply = [&](int64_t Extent) {
     return Extent >= 0 && !__builtin_mul_overflow(Elements, Extent, &Elements);
   };
-  return T->type() <= ElementType::MAX && all(T->shape(), Multiply) &&
+  return T->type() <= ElementType::MAX && holdsAlignedWords(T->shape()) &&
+         all(T->shape(), Multiply) &&
          Elements <= MaxRegionBytes / 2 / bundle::scalarBytes(T->type()) &&
-         VectorLength(T->scales()) == VectorLength(T->zero_points());
+         scalesFit(T);
 }
 
 static bool fits(uint64_t Start, uint64_t Size, uint64_t Limit) {
@@ -43,7 +57,8 @@ static bool fits(uint64_t Start, uint64_t Size, uint64_t Limit) {
 
 static bool fit(const Vector<const Segment *> *Segments, uint64_t FileBytes,
                 uint64_t RegionBytes) {
-  return RegionBytes <= MaxRegionBytes && all(Segments, [&](const Segment *S) {
+  return RegionBytes <= MaxRegionBytes && holdsAlignedWords(Segments) &&
+         all(Segments, [&](const Segment *S) {
            return fits(S->file_offset(), S->size(), FileBytes) &&
                   fits(S->offset(), S->size(), RegionBytes);
          });

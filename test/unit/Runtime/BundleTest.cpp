@@ -109,6 +109,12 @@ TEST_F(BundleTest, RefusesAManifestThatContradictsItself) {
         M.entries[0]->inputs[0]->shape = {1L << 40, 1L << 40};
       },
       [](ManifestT &M) { M.entries[0]->inputs[0]->scales = {1}; },
+      [](ManifestT &M) {
+        manifest::TensorT &Input = *M.entries[0]->inputs[0];
+        Input.scales = {1, 1};
+        Input.zero_points = {0, 0};
+        Input.quantized_axis = 7;
+      },
       [](ManifestT &M) { M.entries[0]->outputs[0]->producer = 1000; },
       [](ManifestT &M) {
         M.initial_state = {{UINT64_MAX, 2, 0}};
