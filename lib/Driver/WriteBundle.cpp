@@ -130,4 +130,17 @@ Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
   return Report;
 }
 
+Expected<CompileReport> compile(StringRef ModelPath, StringRef BundlePath,
+                                const CompileOptions &Options) {
+  auto Prepare = [&]() -> Expected<Program> {
+    NNC_LET(G, loadGraph(ModelPath, Options));
+    return lowerGraph(G, Options);
+  };
+  Expected<Program> P = Prepare();
+  if (!P)
+    return withContext(P.takeError(), ModelPath);
+  optimize(*P, Options);
+  return writeBundle(*P, BundlePath, Options);
+}
+
 } // namespace nnc

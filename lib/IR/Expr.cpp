@@ -210,8 +210,9 @@ Expr rescale(Expr X, Expr Multiplier, Expr Shift) {
 Expr linearize(ArrayRef<Expr> At, ArrayRef<int64_t> Dims) {
   assert(At.size() == Dims.size());
   LinearForm Offset;
-  int64_t Stride = 1;
-  for (size_t I = At.size(); I-- > 0; Stride *= Dims[I])
+  // It wraps for a tensor that is too large, which lowering then refuses.
+  uint32_t Stride = 1;
+  for (size_t I = At.size(); I-- > 0; Stride *= uint32_t(Dims[I]))
     Offset.add(cast(Scalar::I32, At[I]), Stride);
   return Offset.toExpr();
 }

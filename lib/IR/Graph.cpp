@@ -19,4 +19,21 @@ SmallVector<StringRef, 2> Node::callees() const {
   return Names;
 }
 
+const Function *Graph::findFunction(StringRef Name) const {
+  for (const Function &F : Functions)
+    if (F.Name == Name)
+      return &F;
+  return nullptr;
+}
+
+int64_t Graph::constantBytes() const {
+  size_t Bytes = 0;
+  for (const Function &F : Functions)
+    for (const Value &V : F.Values)
+      Bytes += V.Constant.bytes().size();
+  for (const Variable &V : Variables)
+    Bytes += V.Initial.bytes().size();
+  return int64_t(Bytes);
+}
+
 } // namespace nnc

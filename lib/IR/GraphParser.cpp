@@ -12,9 +12,6 @@
 namespace nnc {
 namespace {
 
-/// The most bytes that all splat and random constants of a text may take.
-constexpr int64_t MaxGeneratedBytes = 256 << 20;
-
 bool isNumber(StringRef Word) {
   return !Word.empty() &&
          (llvm::isDigit(Word[0]) || StringRef("-+.").contains(Word[0]) ||
@@ -83,6 +80,7 @@ private:
   Graph G;
   std::map<std::pair<std::string, int64_t>, ValueId> Scope;
   int64_t GeneratedBytes = 0;
+  size_t NodeCount = 0;
 };
 
 TensorType Parser::parseType() {
@@ -214,14 +212,10 @@ Data Parser::parseContents(const TensorType &Type) {
                          MaxGeneratedBytes >> 20));
     return {};
   }
+  if (!acceptWord("random"))
+    return Data::splat(Spelled, Count, parseElement(Spelled));
   std::vector<uint8_t> Bytes(Size);
-  if (acceptWord("random")) {
-    parseRandom(Spelled, Bytes);
-  } else {
-    Word Element = parseElement(Spelled);
-    for (int64_t I = 0; I < Count; ++I)
-      writeWord(Spelled, Bytes.data(), I, Element);
-  }
+  parseRandom(Spelled, Bytes);
   return Data::from(std::move(Bytes));
 }
 
@@ -278,6 +272,9 @@ void Parser::parseStatement() {
 
 void Parser::parseNode(ArrayRef<Declaration> Results) {
   Function &F = function();
+  if (++NodeCount > MaxNodes)
+    return failAt(position(),
+                  format("has over {} operators, the limit", MaxNodes));
   Node N;
   N.Operator = word("an operator").str();
   expect('(');

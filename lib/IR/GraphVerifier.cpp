@@ -87,6 +87,35 @@ private:
   std::vector<bool> Defined;
 };
 
+template <typename T> size_t bytesOf(const T &Setting) {
+  if constexpr (std::is_arithmetic_v<T>)
+    return 0;
+  else
+    return Setting.size() * sizeof(Setting[0]);
+}
+
+/// The tensors of \p F and their uses. Each use copies a tensor's scales and
+/// may copy a node's text, so long ones count for more.
+size_t tensorsAndUsesOf(const Function &F) {
+  constexpr size_t BytesOfOne = 128;
+  size_t Bytes = 0;
+  auto Count = [&](ValueId Id) {
+    size_t Scales = Id == NoValue ? 0 : F.Values[Id].Type.Quant.Scales.size();
+    Bytes += BytesOfOne + Scales * (sizeof(float) + sizeof(int32_t));
+  };
+  for (ValueId Id = 0; size_t(Id) < F.Values.size(); ++Id)
+    Count(Id);
+  llvm::for_each(F.Results, Count);
+  for (const Node &N : F.Nodes) {
+    llvm::for_each(N.Operands, Count);
+    Bytes += N.Source.Name.size();
+    for (const auto &[Name, Setting] : N.Attrs)
+      Bytes +=
+          std::visit([](const auto &Held) { return bytesOf(Held); }, Setting);
+  }
+  return Bytes / BytesOfOne;
+}
+
 /// Lowering expands every call in place, so a few functions that call each
 /// other twice could take any time. This finds the cost without paying it.
 class CallVerifier {
@@ -97,12 +126,12 @@ public:
   }
 
   Error run() {
-    size_t Total = 0;
+    Expansion Total;
     for (const Function &F : G.Functions) {
       NNC_LET(Size, expand(F.Name, 0));
-      Total += F.IsEntry ? Size.Nodes : 0;
+      NNC_TRY(Total.add(Size, F.IsEntry ? 1 : 0));
     }
-    return requireWithinLimit(Total);
+    return Error::success();
   }
 
 private:
@@ -110,15 +139,26 @@ private:
     const Function *Source = nullptr;
     enum { New, Open, Done } State = New;
     size_t Nodes = 0;
+    size_t TensorsAndUses = 0;
     size_t Depth = 0;
-  };
 
-  static Error requireWithinLimit(size_t Nodes) {
-    NNC_REQUIRE(Nodes <= MaxNodes,
-                "has over {} operators once calls are expanded, the limit",
-                MaxNodes);
-    return Error::success();
-  }
+    Error add(const Expansion &Other, size_t Times) {
+      Nodes += Other.Nodes * Times;
+      TensorsAndUses += Other.TensorsAndUses * Times;
+      return requireWithinLimits();
+    }
+
+    Error requireWithinLimits() const {
+      NNC_REQUIRE(Nodes <= MaxNodes,
+                  "has over {} operators once calls are expanded, the limit",
+                  MaxNodes);
+      NNC_REQUIRE(TensorsAndUses <= MaxTensorsAndUses,
+                  "has over {} tensors and operands once calls are expanded, "
+                  "the limit",
+                  MaxTensorsAndUses);
+      return Error::success();
+    }
+  };
 
   Expected<Expansion> expand(StringRef Name, size_t Callers) {
     auto Found = Expansions.find(Name);
@@ -133,15 +173,15 @@ private:
       return Own;
     Own.State = Expansion::Open;
     Own.Nodes = Own.Source->Nodes.size();
+    Own.TensorsAndUses = tensorsAndUsesOf(*Own.Source);
     for (const Node &N : Own.Source->Nodes)
       for (StringRef Callee : N.callees()) {
         NNC_LET(Inner, expand(Callee, Callers + 1));
         // A loop's condition is tried, then tested before and in the loop.
-        Own.Nodes +=
-            Inner.Nodes * (Callee == N.stringAttr("condition") ? 3 : 1);
+        NNC_TRY(Own.add(Inner, Callee == N.stringAttr("condition") ? 3 : 1));
         Own.Depth = std::max(Own.Depth, Inner.Depth + 1);
       }
-    NNC_TRY(requireWithinLimit(Own.Nodes));
+    NNC_TRY(Own.requireWithinLimits());
     Own.State = Expansion::Done;
     return Own;
   }
@@ -168,15 +208,19 @@ Error verifyShape(ArrayRef<int64_t> Dims) {
   return Error::success();
 }
 
+Error verifyScalesFit(const Quantization &Quant, ArrayRef<int64_t> Dims) {
+  NNC_REQUIRE(!Quant.isPerAxis() ||
+                  (Quant.Axis < Dims.size() &&
+                   Dims[Quant.Axis] == int64_t(Quant.Scales.size())),
+              "{} scales along axis {} do not fit the shape {}",
+              Quant.Scales.size(), Quant.Axis, formatList(Dims));
+  return Error::success();
+}
+
 Error verifyTensor(const TensorType &Type, const Data &Contents) {
   NNC_TRY(verifyShape(Type.Dims));
   NNC_TRY(verifyQuantization(Type));
-  const Quantization &Quant = Type.Quant;
-  NNC_REQUIRE(!Quant.isPerAxis() ||
-                  (Quant.Axis < Type.Dims.size() &&
-                   Type.Dims[Quant.Axis] == int64_t(Quant.Scales.size())),
-              "{} scales along axis {} do not fit the shape {}",
-              Quant.Scales.size(), Quant.Axis, formatList(Type.Dims));
+  NNC_TRY(verifyScalesFit(Type.Quant, Type.Dims));
   size_t Needed = elementCount(Type.Dims) * byteSize(Type.Element);
   NNC_REQUIRE(!Contents || Contents.bytes().size() == Needed,
               "has {} bytes of data, but its shape {} needs {}",

@@ -266,8 +266,8 @@ Error Interpreter::run(const Block &Steps) {
       break;
     case Step::While:
       for (int64_t I = 0; *readable(S.Condition); ++I) {
-        NNC_REQUIRE(I < MaxIterations, "a loop ran more than {} times",
-                    MaxIterations);
+        NNC_REQUIRE(I < MaxLoopIterations, "a loop ran more than {} times",
+                    MaxLoopIterations);
         NNC_TRY(run(S.Body));
       }
       break;

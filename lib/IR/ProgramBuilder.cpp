@@ -54,7 +54,9 @@ Expr Tensor::broadcast(ArrayRef<Expr> At) const {
 }
 
 Expr Tensor::padded(ArrayRef<Expr> At, Expr Fill) const {
-  return guard(inBounds(At, shape()), (*this)(At), cast(type(), Fill));
+  // No cast gives a complex number.
+  Fill = Fill.asInt() ? constantOf(type(), *Fill.asInt()) : cast(type(), Fill);
+  return guard(inBounds(At, shape()), (*this)(At), Fill);
 }
 
 Tensor ProgramBuilder::constant(Scalar Type, ArrayRef<int64_t> Dims,
@@ -297,10 +299,9 @@ void ProgramBuilder::noteIfKnown(const Buffer *Result,
                                  ArrayRef<Stage> Writers) {
   if (Result->size() >= MaxElements)
     return;
-  auto Made = std::make_shared<Recipe>(Recipe{{}, Known.size()});
+  auto Made = std::make_shared<Recipe>(Recipe{{}, RecipeCount++});
   for (const Stage &S : Writers) {
-    auto IsKnown = [&](Expr Load) { return isKnown({Load.buffer()}); };
-    if (!llvm::all_of(S.loads(), IsKnown) || !S.freeVariables().empty())
+    if (!readsOnlyKnown(S) || !S.freeVariables().empty())
       return;
     if (elementCount(extentsOf(S.Axes)) > 0)
       Made->Writers.push_back(S);
@@ -308,30 +309,42 @@ void ProgramBuilder::noteIfKnown(const Buffer *Result,
   Known[Result] = std::move(Made);
 }
 
-bool ProgramBuilder::isKnown(const Tensor &T) const {
-  return T.Memory->Kind == Storage::Constant || T.size() == 0 ||
-         Known.count(T.Memory);
+bool ProgramBuilder::isKnown(const Buffer *B) const {
+  return B->Kind == Storage::Constant || B->size() == 0 || Known.count(B);
+}
+
+bool ProgramBuilder::readsOnlyKnown(const Stage &S) const {
+  return llvm::all_of(S.loads(),
+                      [&](Expr Load) { return isKnown(Load.buffer()); });
 }
 
 Data ProgramBuilder::evaluate(const Tensor &T) {
-  assert(isKnown(T));
-  std::vector<const Recipe *> Needed;
+  std::vector<std::pair<const Recipe *, const Buffer *>> Needed;
   auto Require = [&](const Buffer *B) {
     Recipe *R = Known.lookup(B).get();
     if (R && !std::exchange(R->Evaluated, true))
-      Needed.push_back(R);
+      Needed.emplace_back(R, B);
   };
   Require(T.Memory);
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is read.
   for (size_t I = 0; I < Needed.size(); ++I)
-    for (const Stage &S : Needed[I]->Writers)
+    for (const Stage &S : Needed[I].first->Writers)
       for (Expr Load : S.loads())
         Require(Load.buffer());
-  llvm::sort(Needed, [](auto *A, auto *B) { return A->Number < B->Number; });
-  for (const Recipe *R : Needed)
-    for (const Stage &S : R->Writers)
-      Folder.run(S);
-  return Folder.get(T.Memory);
+  llvm::sort(Needed,
+             [](auto A, auto B) { return A.first->Number < B.first->Number; });
+
+  for (auto [R, Result] : Needed) {
+    auto IsReady = [&](const Stage &S) { return readsOnlyKnown(S); };
+    if (llvm::all_of(R->Writers, IsReady) && Budget.spend(Result, R->Writers)) {
+      for (const Stage &S : R->Writers)
+        Folder.run(S);
+    } else {
+      Known.erase(Result);
+      Overspent = true;
+    }
+  }
+  return isKnown(T.Memory) ? Folder.get(T.Memory) : Data();
 }
 
 } // namespace nnc

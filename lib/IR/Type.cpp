@@ -177,6 +177,16 @@ Data Data::fromFloats(Scalar Type, ArrayRef<float> Values) {
   return from(std::move(Bytes));
 }
 
+Data Data::splat(Scalar Type, int64_t Count, int64_t Element) {
+  std::vector<uint8_t> Bytes(Count * byteSize(Type));
+  if (Count > 0)
+    writeWord(Type, Bytes.data(), 0, Element);
+  for (size_t Done = byteSize(Type); Done < Bytes.size(); Done *= 2)
+    std::memcpy(&Bytes[Done], Bytes.data(),
+                std::min(Done, Bytes.size() - Done));
+  return from(std::move(Bytes));
+}
+
 int64_t Data::intAt(Scalar Type, size_t Index) const {
   assert((Index + 1) * byteSize(Type) <= Bytes.size());
   return readWord(Type, Bytes.data(), Index);

@@ -3,16 +3,9 @@
 #include "Common.h"
 
 namespace nnc {
-namespace {
-
-/// A graph may take this many bytes, and so many more for each of its file.
-constexpr int64_t BaseAllowance = 512 << 20;
-constexpr int64_t AllowancePerByte = 32;
-
-} // namespace
 
 flatbuffers::Verifier verifierOf(ArrayRef<uint8_t> File) {
-  constexpr unsigned MaxDepth = 16, MaxTables = 8 * MaxNodes;
+  constexpr unsigned MaxDepth = 16, MaxTables = 2 * MaxTensorsAndUses;
   return flatbuffers::Verifier(
       File.data(),
       std::min<size_t>(File.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1), MaxDepth,
@@ -20,14 +13,14 @@ flatbuffers::Verifier verifierOf(ArrayRef<uint8_t> File) {
 }
 
 Allowance::Allowance(size_t FileSize)
-    : Left(BaseAllowance + AllowancePerByte * int64_t(FileSize)) {}
+    : Left(MaxGraphBytes.at(int64_t(FileSize))) {}
 
 Error Allowance::spend(uint64_t Bytes) {
   Left -= int64_t(Bytes);
   NNC_REQUIRE(!isOverspent(),
               "the model expands to more than {} MiB and {} times its file's "
               "size, which is the limit",
-              BaseAllowance >> 20, AllowancePerByte);
+              MaxGraphBytes.Base >> 20, MaxGraphBytes.PerByte);
   return Error::success();
 }
 

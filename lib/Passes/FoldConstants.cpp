@@ -1,8 +1,11 @@
 //===- FoldConstants.cpp - Computes now what needs no input ---------------===//
 
+#include "compiler/IR/FoldingBudget.h"
 #include "compiler/IR/Interpreter.h"
 #include "compiler/Passes/BufferUses.h"
 #include "compiler/Passes/Passes.h"
+
+#include "llvm/ADT/DenseSet.h"
 
 namespace nnc {
 namespace {
@@ -16,7 +19,7 @@ constexpr int64_t MaxPoints = int64_t(1) << 30;
 
 class Folder {
 public:
-  explicit Folder(Block &Body) : Uses(Body) {}
+  Folder(Block &Body, FoldingBudget &Budget) : Uses(Body), Budget(Budget) {}
 
   void run() {
     for (size_t Position = 0; Position < Uses.size(); ++Position) {
@@ -73,23 +76,42 @@ private:
       Constant.FormulaAxes = First.Axes;
       Constant.Formula = First.Stores[0].Value;
     } else {
-      Interpreter Machine;
+      SmallVector<Stage, 1> Stages;
       for (size_t Position : Writers)
-        Machine.run(Uses.stage(Position));
+        Stages.push_back(Uses.stage(Position));
+      if (!Budget.spend(B, Stages))
+        return;
+      Interpreter Machine;
+      for (const Stage &S : Stages)
+        Machine.run(S);
       Constant.Contents = Machine.take(B);
     }
     Folded[B] = Buffer::create(std::move(Constant));
   }
 
   BufferUses Uses;
+  FoldingBudget &Budget;
   llvm::DenseMap<const Buffer *, const Buffer *> Folded;
 };
+
+int64_t storedBytes(const Program &P) {
+  llvm::DenseSet<const Buffer *> Seen;
+  int64_t Bytes = 0;
+  for (const Entry &E : P.Entries)
+    forEachStage(E.Body, [&](const Stage &S) {
+      for (Expr Load : S.loads())
+        if (Load.buffer()->Contents && Seen.insert(Load.buffer()).second)
+          Bytes += Load.buffer()->bytes();
+    });
+  return Bytes;
+}
 
 } // namespace
 
 void foldConstants(Program &P) {
+  FoldingBudget Budget(storedBytes(P));
   for (Entry &E : P.Entries)
-    Folder(E.Body).run();
+    Folder(E.Body, Budget).run();
   removeDeadStages(P);
 }
 

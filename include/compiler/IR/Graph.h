@@ -92,23 +92,17 @@ struct Graph {
   std::vector<Function> Functions;
   std::vector<Variable> Variables;
 
-  const Function *findFunction(StringRef Name) const {
-    for (const Function &F : Functions)
-      if (F.Name == Name)
-        return &F;
-    return nullptr;
-  }
+  const Function *findFunction(StringRef Name) const;
+  /// The bytes of all constants, and of the variables' first values.
+  int64_t constantBytes() const;
 };
-
-/// The most nodes that a graph's entries may have together, with each call
-/// counting for all of its function's.
-constexpr size_t MaxNodes = 1'000'000;
-/// How deep control flow and composites may nest.
-constexpr size_t MaxCallDepth = 32;
 
 /// Checks that \p Dims has no negative extent and is within the limits.
 Error verifyShape(ArrayRef<int64_t> Dims);
-/// Also checks the quantization, and that \p Contents, if any, fill the shape.
+/// Checks that scales along an axis are as many as its extent in \p Dims.
+Error verifyScalesFit(const Quantization &Quant, ArrayRef<int64_t> Dims);
+/// Checks both, that the quantization is usable, and that \p Contents, if any,
+/// fill the shape.
 Error verifyTensor(const TensorType &Type, const Data &Contents);
 
 /// Checks what holds whatever the operators are: values are defined once and

@@ -11,9 +11,6 @@ namespace nnc {
 /// and checks lowerings; it is not meant to be fast on whole networks.
 class Interpreter {
 public:
-  /// How often one While may iterate.
-  static constexpr int64_t MaxIterations = 1'000'000;
-
   void set(const Buffer *B, Data Contents);
   /// A copy of what \p B holds now: its Contents or zeros, if nothing wrote it.
   Data get(const Buffer *B);

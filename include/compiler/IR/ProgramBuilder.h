@@ -3,6 +3,7 @@
 #ifndef NNC_IR_PROGRAMBUILDER_H
 #define NNC_IR_PROGRAMBUILDER_H
 
+#include "compiler/IR/FoldingBudget.h"
 #include "compiler/IR/Interpreter.h"
 
 namespace nnc {
@@ -51,7 +52,8 @@ public:
   };
   using UpdateFn = function_ref<Update(const Index &, const Index &)>;
 
-  explicit ProgramBuilder(Program &P) : P(P) {}
+  /// \p StoredBytes, the size of the model's constants, bounds evaluate().
+  ProgramBuilder(Program &P, int64_t StoredBytes) : P(P), Budget(StoredBytes) {}
 
   /// \name Values, which never change
   /// @{
@@ -105,9 +107,8 @@ public:
   void check(ArrayRef<int64_t> Dims, IndexFn Holds, StringRef Message);
   /// @}
 
-  /// Whether \p T follows from constants alone.
-  bool isKnown(const Tensor &T) const;
-  /// Computes a tensor that isKnown().
+  /// Computes \p T now. Null unless it follows from constants alone, within the
+  /// limits on folding.
   Data evaluate(const Tensor &T);
 
   /// The steps that \p Fill builds, which are appended nowhere.
@@ -119,10 +120,15 @@ protected:
   std::optional<unsigned> CurrentOrigin;
   /// Set when a tensor or stage exceeds MaxElements; that stage is left out.
   bool Oversized = false;
+  FoldingBudget Budget;
+  /// Set when the budget keeps evaluate() from computing something.
+  bool Overspent = false;
 
 private:
   void append(Stage S);
   Tensor define(Stage S, Expr Value);
+  bool isKnown(const Buffer *B) const;
+  bool readsOnlyKnown(const Stage &S) const;
   void noteIfKnown(const Buffer *Result, ArrayRef<Stage> Writers);
 
   Block Current;
@@ -134,6 +140,7 @@ private:
     bool Evaluated = false;
   };
   llvm::DenseMap<const Buffer *, std::shared_ptr<Recipe>> Known;
+  size_t RecipeCount = 0;
   Interpreter Folder;
 };
 

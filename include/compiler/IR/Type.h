@@ -3,6 +3,7 @@
 #ifndef NNC_IR_TYPE_H
 #define NNC_IR_TYPE_H
 
+#include "compiler/IR/Limits.h"
 #include "compiler/Support/Format.h"
 
 #include <cstdint>
@@ -59,11 +60,6 @@ Range rangeOf(Scalar Type);
 /// Extents of a row-major tensor, outermost first.
 using Shape = SmallVector<int64_t, 6>;
 
-/// Indices are 32 bits wide, which limits a tensor's size.
-constexpr int64_t MaxElements = INT32_MAX;
-/// The largest rank of a model's tensor.
-constexpr size_t MaxRank = 8;
-
 /// The product of \p Extents, saturated at INT64_MAX.
 int64_t elementCount(ArrayRef<int64_t> Extents);
 
@@ -113,6 +109,8 @@ public:
   /// \p Values converted to an integer type or Bool, or to a float type.
   static Data fromInts(Scalar Type, ArrayRef<int64_t> Values);
   static Data fromFloats(Scalar Type, ArrayRef<float> Values);
+  /// \p Count copies of an element, given as writeWord() takes it.
+  static Data splat(Scalar Type, int64_t Count, int64_t Element);
 
   /// False for the default, which is distinct from data of no bytes.
   explicit operator bool() const { return Owner != nullptr; }

@@ -1,5 +1,6 @@
 //===- Metadata.cpp - What a TFLite model says about its use --------------===//
 
+#include "../Common.h"
 #include "TFLite.h"
 
 #include "metadata_generated.h"
@@ -21,9 +22,7 @@ template <typename T> auto all(const flatbuffers::Vector<T> *Items) {
 
 template <typename Root>
 const Root *verifiedRoot(ArrayRef<uint8_t> Bytes, const char *Identifier) {
-  flatbuffers::Verifier Verifier(
-      Bytes.data(),
-      std::min<size_t>(Bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+  flatbuffers::Verifier Verifier = verifierOf(Bytes);
   return Bytes.size() >= 8 && Verifier.VerifyBuffer<Root>(Identifier)
              ? flatbuffers::GetRoot<Root>(Bytes.data())
              : nullptr;
@@ -35,7 +34,7 @@ std::vector<uint8_t> metadataOf(ArrayRef<uint8_t> File) {
   if (!Model || !Model->blobs())
     return {};
   for (const metadata::BlobName *Entry : all(Model->names()))
-    if (flatbuffers::GetString(Entry->name()) == "TFLITE_METADATA" &&
+    if (textOf(Entry->name()) == "TFLITE_METADATA" &&
         Entry->blob() < Model->blobs()->size()) {
       auto Bytes = all(Model->blobs()->Get(Entry->blob())->data());
       return {Bytes.begin(), Bytes.end()};

@@ -66,9 +66,13 @@ Error ModelReader::addEntries() {
 
 Expected<Graph> ModelReader::run() {
   NNC_TRY(addEntries());
+  size_t OperatorCount = 0;
   for (; !Jobs.empty(); Jobs.pop_front()) {
     const Job &Next = Jobs.front();
     const schema::SubGraph &Source = subgraph(Next.Subgraph);
+    OperatorCount += sizeOf(Source.operators());
+    NNC_REQUIRE(OperatorCount <= MaxNodes, "has over {} operators, the limit",
+                MaxNodes);
     NNC_TRY(File.spend(sizeof(Function) +
                        sizeOf(Source.tensors()) * sizeof(std::string)));
     Expected<Function> F = SubgraphReader(*this, Source, Next).run();

@@ -214,11 +214,8 @@ Expected<std::vector<std::string>> SubgraphReader::aliases(
 Expected<Function> SubgraphReader::run() {
   F.Name = Task.Name;
   F.IsEntry = Task.IsEntry;
-  size_t OperatorCount = sizeOf(Source.operators());
-  NNC_REQUIRE(OperatorCount <= MaxNodes, "has over {} operators, the limit",
-              MaxNodes);
   NNC_TRY(readInputs());
-  for (size_t I = 0; I < OperatorCount; ++I)
+  for (size_t I = 0; I < sizeOf(Source.operators()); ++I)
     NNC_TRY(readOperator(*Source.operators()->Get(I), int(I)));
   NNC_TRY(readOutputs());
   if (const schema::SignatureDef *Signature = Task.Signature) {

@@ -69,10 +69,11 @@ std::optional<std::vector<Variable>> runInitializer(const Graph &G,
     ByName[V.Name] = &V;
   for (auto [Name, First] : llvm::zip(Assigned, *Values)) {
     Variable *V = ByName.lookup(Name);
-    if (!V || !L.isKnown(First) || First.type() != V->Type.Element ||
-        First.shape() != V->Type.Dims)
+    if (!V || First.type() != V->Type.Element || First.shape() != V->Type.Dims)
       return std::nullopt;
     V->Initial = L.evaluate(First);
+    if (!V->Initial)
+      return std::nullopt;
   }
   return Variables;
 }

@@ -17,9 +17,6 @@
 namespace nnc {
 namespace {
 
-/// The most elements that the first values of a batch's state may have.
-constexpr int64_t MaxInitialElements = int64_t(1) << 27;
-
 /// Finds the buffers that need an instance for each item.
 class VaryingBuffers {
 public:

@@ -172,8 +172,7 @@ Error lowerSigmoid(Lowering &L, Expr (*OfReal)(Expr),
 }
 
 Error lowerLogistic(Lowering &L) {
-  return lowerSigmoid(
-      L, [](Expr X) { return 1 / (1 + math(Op::Exp, -X)); }, logistic16);
+  return lowerSigmoid(L, logistic, logistic16);
 }
 
 Error lowerTanh(Lowering &L) {

@@ -64,7 +64,7 @@ Error yieldRescaledSum(Lowering &L, int Sign) {
     Expr Steps = rescale(Common.sum(A, B, Sign), ToResult);
     return Clamp.apply(Steps + Out.Quant.zeroPoint(), Out);
   };
-  NNC_LET(Dims, broadcastShapes(L.operand(0).shape(), L.operand(1).shape()));
+  NNC_LET(Dims, commonShape(L));
   if (!is8Bit(Out.Element) || elementCount(Dims) < MinElementsToFit)
     return yieldBinary(L, Exact);
 
@@ -108,19 +108,30 @@ Error lowerSum(Lowering &L, int Sign) {
   return yieldRescaledSum(L, Sign);
 }
 
+/// A long sum is a tree of short ones, which keeps expressions small.
 Error lowerAddN(Lowering &L) {
+  constexpr size_t Fan = 32;
   NNC_TRY(sharedDomain(L, {Domain::Real, Domain::Integer}).takeError());
-  return yieldElements(L, [](ArrayRef<Expr> Terms) {
-    // A long sum is a tree of short ones, which keeps expressions shallow.
-    constexpr size_t Fan = 32;
-    SmallVector<Expr> Sums(Terms.begin(), Terms.end());
-    while (Sums.size() > 1) {
-      for (size_t I = 0; I < Sums.size(); ++I)
-        Sums[I / Fan] = I % Fan ? Sums[I / Fan] + Sums[I] : Sums[I];
-      Sums.resize(llvm::divideCeil(Sums.size(), Fan));
-    }
-    return Sums[0];
-  });
+  NNC_LET(Dims, commonShape(L));
+  auto SumAt = [](ArrayRef<Tensor> Terms, const Index &At) {
+    Expr Sum = Terms.front().broadcast(At);
+    for (const Tensor &Term : Terms.drop_front())
+      Sum = Sum + Term.broadcast(At);
+    return Sum;
+  };
+  std::vector<Tensor> Terms = L.operands();
+  while (Terms.size() > Fan) {
+    std::vector<Tensor> Sums;
+    for (size_t First = 0; First < Terms.size(); First += Fan)
+      Sums.push_back(L.map(Dims, [&](const Index &At) {
+        return SumAt(ArrayRef<Tensor>(Terms).drop_front(First).take_front(Fan),
+                     At);
+      }));
+    Terms = std::move(Sums);
+  }
+  return L.yield(L.map(Dims, [&](const Index &At) {
+    return cast(L.resultType().Element, SumAt(Terms, At));
+  }));
 }
 
 Expr multiplyComplex(Expr A, Expr B) {

@@ -7,16 +7,6 @@
 namespace nnc {
 namespace {
 
-/// Requires that there is a scale for each position along the quantized axis.
-Error requireScalesFit(const Quantization &Quant, ArrayRef<int64_t> Dims) {
-  NNC_REQUIRE(!Quant.isPerAxis() ||
-                  (Quant.Axis < Dims.size() &&
-                   Dims[Quant.Axis] == int64_t(Quant.Scales.size())),
-              "{} scales along axis {} do not fit the shape {}",
-              Quant.Scales.size(), Quant.Axis, formatList(Dims));
-  return Error::success();
-}
-
 /// From floats, or from other codes by a fixed-point multiplier.
 Error lowerQuantize(Lowering &L) {
   Tensor In = L.operand(0);
@@ -24,7 +14,7 @@ Error lowerQuantize(Lowering &L) {
   NNC_REQUIRE(isInteger(Out.Element) && Out.Quant,
               "the result must be quantized");
   if (isFloat(In.type())) {
-    NNC_TRY(requireScalesFit(Out.Quant, In.shape()));
+    NNC_TRY(verifyScalesFit(Out.Quant, In.shape()));
     return L.yield(L.map(In.shape(), [&](const Index &At) {
       return quantize(In(At), Out, At);
     }));
@@ -46,7 +36,6 @@ Error lowerDequantize(Lowering &L) {
   NNC_REQUIRE(isFloat(In.type()) || (isInteger(In.type()) && In.Quant),
               "the input must be quantized or of floats");
   NNC_REQUIRE(isFloat(To), "the result must be of floats, not {}", nameOf(To));
-  NNC_TRY(requireScalesFit(In.Quant, In.shape()));
   return L.yield(L.map(In.shape(), [&](const Index &At) {
     return cast(To, dequantize(In(At), In.Quant, At));
   }));

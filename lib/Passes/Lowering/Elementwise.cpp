@@ -91,12 +91,17 @@ std::optional<int> exponentOf(float Scale) {
   return std::nullopt;
 }
 
-Error yieldElements(Lowering &L, function_ref<Expr(ArrayRef<Expr>)> Function) {
+Expected<Shape> commonShape(Lowering &L) {
   Shape Dims;
   for (const Tensor &T : L.operands()) {
     NNC_LET(Wider, broadcastShapes(Dims, T.shape()));
     Dims = Wider;
   }
+  return Dims;
+}
+
+Error yieldElements(Lowering &L, function_ref<Expr(ArrayRef<Expr>)> Function) {
+  NNC_LET(Dims, commonShape(L));
   return L.yield(L.map(Dims, [&](const Index &At) {
     SmallVector<Expr> Elements;
     for (const Tensor &T : L.operands())
@@ -117,6 +122,8 @@ Error yieldBinary(Lowering &L, function_ref<Expr(Expr, Expr)> Function) {
   return yieldElements(L,
                        [&](ArrayRef<Expr> X) { return Function(X[0], X[1]); });
 }
+
+Expr logistic(Expr X) { return 1 / (1 + math(Op::Exp, -X)); }
 
 Expr realPart(Expr Z) {
   return bitcast(Scalar::F32, cast(Scalar::I32, bitcast(Scalar::I64, Z)));

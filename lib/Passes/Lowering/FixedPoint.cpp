@@ -122,14 +122,15 @@ template <Fixed (*Function)(const Fixed &)>
 Expr lookUpByMagnitude(Expr X, int IntegerBits) {
   constexpr int MaxIntegerBits = 6;
   assert(0 <= IntegerBits && IntegerBits <= MaxIntegerBits);
-  static const Buffer *Tables[MaxIntegerBits + 1];
-  const Buffer *&Table = Tables[IntegerBits];
+  // These are copies, so that they outlive any ExprScope.
+  static std::optional<Buffer> Tables[MaxIntegerBits + 1];
+  std::optional<Buffer> &Table = Tables[IntegerBits];
   if (!Table)
-    Table = tabulate(makeAxis("magnitude", 32769), [&](Expr Magnitude) {
-              Fixed Negated{-Magnitude, Scalar::I16, IntegerBits};
-              return cast(Scalar::I16, Function(Negated).Raw);
-            }).buffer();
-  return load(Table, max(abs(cast(Scalar::I16, X)), 0));
+    Table = *tabulate(makeAxis("magnitude", 32769), [&](Expr Magnitude) {
+               Fixed Negated{-Magnitude, Scalar::I16, IntegerBits};
+               return cast(Scalar::I16, Function(Negated).Raw);
+             }).buffer();
+  return load(&*Table, max(abs(cast(Scalar::I16, X)), 0));
 }
 
 /// `log(X) + log(2) / 4` for X in [1/2^(1/2), 1], as a rational function. The

@@ -22,8 +22,6 @@
 namespace nnc {
 namespace {
 
-constexpr int64_t MaxLength = 1 << 20;
-
 /// Two steps cover the lengths that audio models use. A step's matrices take
 /// 4*R floats for each point, so long signals take more and smaller steps.
 int64_t nextRadix(int64_t Length, int64_t Done) {
@@ -99,11 +97,13 @@ Error lowerRfft2d(Lowering &L) {
   int64_t Count = elementCount(Batch), Height = Dims[Batch.size()];
   int64_t Bins = Dims.back(), Width = std::max<int64_t>(2 * (Bins - 1), 1);
   auto Usable = [](int64_t N) {
-    return llvm::isPowerOf2_64(N) && N <= MaxLength;
+    return llvm::isPowerOf2_64(N) && N <= MaxFourierLength;
   };
   NNC_TRY(ensure(
       L, eq(Lengths[1], Width) & boolean(Usable(Height) && Usable(Width)),
-      format("the lengths must be powers of two, up to {}", MaxLength)));
+      format("the lengths must be powers of two, up to {}", MaxFourierLength)));
+  // The tables of cosines grow at least twofold from step to step.
+  NNC_TRY(L.reserveTable(2 * (Height + Width) * byteSize(Scalar::F32)));
 
   Tensor Images = L.reshape(In, {Count, In.dim(-2), In.dim(-1)});
   Tensor Rows = L.map({Count * Height, Width, 1}, [&](const Index &At) {

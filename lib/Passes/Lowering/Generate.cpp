@@ -5,13 +5,6 @@
 namespace nnc {
 namespace {
 
-Error requireIndexResult(Lowering &L) {
-  Scalar Type = L.resultType().Element;
-  NNC_REQUIRE(Type == Scalar::I32 || Type == Scalar::I64,
-              "the result must be i32 or i64, not {}", nameOf(Type));
-  return Error::success();
-}
-
 Error lowerShape(Lowering &L) {
   NNC_TRY(requireIndexResult(L));
   return L.yield(L.table(L.resultType().Element, L.operand(0).shape()));
@@ -86,6 +79,7 @@ Error lowerRange(Lowering &L) {
   constexpr int64_t MaxTable = 1 << 22;
   if (isFloat(Type) && Start.is(Op::Const) && Delta.is(Op::Const) &&
       Dims[0] <= MaxTable) {
+    NNC_TRY(L.reserveTable(Dims[0] * byteSize(Type)));
     std::vector<float> Values(Dims[0], decodeFloat(Type, Start.word()));
     for (size_t I = 1; I < Values.size(); ++I)
       Values[I] = Values[I - 1] + decodeFloat(Type, Delta.word());

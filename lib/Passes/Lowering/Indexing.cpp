@@ -7,7 +7,8 @@ namespace {
 
 /// \p T, as a constant if it is known, so that loads from it fold.
 Tensor folded(Lowering &L, const Tensor &T) {
-  return L.isKnown(T) ? L.constant(T.type(), T.shape(), L.evaluate(T)) : T;
+  Data Contents = L.evaluate(T);
+  return Contents ? L.constant(T.type(), T.shape(), Contents) : T;
 }
 
 } // namespace
@@ -53,7 +54,7 @@ Expected<int> axisOperand(Lowering &L, const Tensor &T, int Rank) {
 Expected<Shape> resultShape(Lowering &L, ArrayRef<Expr> Extents,
                             size_t Result) {
   const Shape &Stored = L.resultType(Result).Dims;
-  Shape Dims, NonEmpty;
+  Shape Dims;
   Expr Matches = boolean(true);
   for (Expr Extent : Extents) {
     std::optional<int64_t> Known = Extent.asInt();
@@ -62,14 +63,9 @@ Expected<Shape> resultShape(Lowering &L, ArrayRef<Expr> Extents,
                 "shape {} is not of rank {}",
                 formatList(Stored), Extents.size());
     Dims.push_back(Known ? *Known : Stored[Dims.size()]);
-    NonEmpty.push_back(std::max<int64_t>(Dims.back(), 1));
     Matches = Matches & eq(Extent, Dims.back());
   }
-  NNC_REQUIRE(llvm::all_of(Dims, [](int64_t Extent) { return Extent >= 0; }),
-              "the result's shape {} has a negative extent", formatList(Dims));
-  NNC_REQUIRE(elementCount(NonEmpty) < MaxElements,
-              "the result's shape {} has more than {} elements",
-              formatList(Dims), MaxElements - 1);
+  NNC_TRY(withContext(verifyShape(Dims), "the result"));
   NNC_TRY(ensure(L, Matches,
                  format("the operands ask for another shape than the stored {}",
                         formatList(Dims))));
@@ -91,8 +87,8 @@ Error ensure(Lowering &L, ArrayRef<int64_t> Dims, Lowering::IndexFn Holds,
         L.reduce(Combiner::Min, {}, Dims,
                  [&](const Index &, const Index &At) { return Holds(At); });
   });
-  if (L.isKnown(Always))
-    NNC_REQUIRE(L.evaluate(Always).intAt(Scalar::Bool, 0), "{}", Message);
+  if (Data Known = L.evaluate(Always))
+    NNC_REQUIRE(Known.intAt(Scalar::Bool, 0), "{}", Message);
   else
     L.check(Dims, Holds, format("{}: {}", L.describeNode(), Message));
   return Error::success();
@@ -107,6 +103,13 @@ Error ensure(Lowering &L, Expr Holds, StringRef Message) {
 
 Error requireIntegers(const Tensor &T, StringRef Role) {
   return requireType(T, {Scalar::I16, Scalar::I32, Scalar::I64}, Role);
+}
+
+Error requireIndexResult(Lowering &L) {
+  Scalar Type = L.resultType().Element;
+  NNC_REQUIRE(Type == Scalar::I32 || Type == Scalar::I64,
+              "the result must be i32 or i64, not {}", nameOf(Type));
+  return Error::success();
 }
 
 Expr clampIndex(Expr X, int64_t Extent) {

@@ -84,14 +84,18 @@ Expected<Index> partExtents(Lowering &L, const Tensor &Sizes, int64_t Total) {
     return Index(Count, Total / Count);
   }
   NNC_LET(Extents, intOperand(L, Sizes, Count, "the sizes"));
-  Expr Rest = Total;
-  for (Expr Extent : Extents)
-    Rest = Rest - max(Extent, 0);
-  Expr Open = 0;
-  for (Expr &Extent : Extents) {
-    Open = Open + eq(Extent, -1);
+  auto SumOverSizes = [&](function_ref<Expr(Expr)> Term) {
+    Tensor Sum =
+        L.reduce(Combiner::Sum, {}, Count, [&](const Index &, const Index &At) {
+          return cast(Scalar::I64, Term(Sizes.flat(At[0])));
+        });
+    return elementOf(L, Sum, 0);
+  };
+  Expr Rest =
+      Total - SumOverSizes([](Expr X) { return clamp(X, 0, INT32_MAX); });
+  Expr Open = SumOverSizes([](Expr X) { return eq(X, -1); });
+  for (Expr &Extent : Extents)
     Extent = select(eq(Extent, -1), Rest, Extent);
-  }
   NNC_TRY(ensure(L, Open <= 1, "only one size may be -1"));
   return Extents;
 }

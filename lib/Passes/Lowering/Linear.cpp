@@ -170,9 +170,9 @@ Scalar LinearSum::narrowestSum(const Pairing &P) const {
   Tensor Norms = sumWeights(P, /*Magnitudes=*/true);
   if (Norms.Memory->Values.Max <= Allowed)
     return Scalar::I32;
-  if (!L.isKnown(Norms))
-    return Scalar::I64;
   Data Values = L.evaluate(Norms);
+  if (!Values)
+    return Scalar::I64;
   for (int64_t I = 0; I < Norms.size(); ++I)
     if (Values.intAt(Scalar::I64, I) > Allowed)
       return Scalar::I64;

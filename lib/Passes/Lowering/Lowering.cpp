@@ -7,14 +7,23 @@
 namespace nnc {
 namespace {
 
+/// A stand-in for the result of a node that failed.
 Tensor placeholderFor(const TensorType &Type) {
-  return Lowering::allocate(Type.Element, Type.Dims)
-      .withQuantization(Type.Quant);
+  Quantization Quant = Type.Quant;
+  if (llvm::errorToBool(verifyScalesFit(Quant, Type.Dims)))
+    Quant = {{Quant.scale()}, {Quant.zeroPoint()}};
+  return Lowering::allocate(Type.Element, Type.Dims).withQuantization(Quant);
 }
 
 Port makePort(const std::string &Name, Storage Kind, const TensorType &Type) {
   const char *Hint = Kind == Storage::Input ? "in" : "out";
   return {Name, Type, Buffer::create({Hint, Kind, Type.Element, Type.Dims})};
+}
+
+std::string describeFoldingLimits() {
+  return format("the limit on what is computed from constants ({} MiB and {} "
+                "million operations, and more for larger models)",
+                MaxFoldedBytes.Base >> 20, MaxFoldingWork.Base / 1'000'000);
 }
 
 Error checkArity(const Operator &Row, const Node &N) {
@@ -46,7 +55,8 @@ const Operator *findOperator(StringRef Name) {
   return nullptr;
 }
 
-Lowering::Lowering(Graph &G, Program &P) : ProgramBuilder(P) {
+Lowering::Lowering(Graph &G, Program &P)
+    : ProgramBuilder(P, G.constantBytes()) {
   for (Function &F : G.Functions)
     Functions[F.Name] = &F;
   for (const Variable &V : G.Variables)
@@ -72,16 +82,19 @@ Error Lowering::yield(ArrayRef<Tensor> Results) {
     NNC_REQUIRE(T.type() == Declared.Element,
                 "result {} is declared as {}, but is {}", I,
                 nameOf(Declared.Element), nameOf(T.type()));
-    NNC_REQUIRE(T.shape().size() <= MaxRank,
-                "result {} has rank {}; the limit is {}", I, T.rank(), MaxRank);
-    const Quantization &Quant = Declared.Quant;
-    NNC_REQUIRE(!Quant.isPerAxis() ||
-                    (Quant.Axis < T.shape().size() &&
-                     T.shape()[Quant.Axis] == int64_t(Quant.Scales.size())),
-                "result {} has {} scales, which do not fit its shape {}", I,
-                Quant.Scales.size(), formatList(T.shape()));
-    Now->Results.push_back(T.withQuantization(Quant));
+    Error Problem = verifyShape(T.shape());
+    if (!Problem)
+      Problem = verifyScalesFit(Declared.Quant, T.shape());
+    if (Problem)
+      return withContext(std::move(Problem), format("result {}", I));
+    Now->Results.push_back(T.withQuantization(Declared.Quant));
   }
+  return Error::success();
+}
+
+Error Lowering::reserveTable(int64_t Bytes) {
+  NNC_REQUIRE(Budget.spend(Bytes), "a table of {} bytes is beyond {}", Bytes,
+              describeFoldingLimits());
   return Error::success();
 }
 
@@ -90,7 +103,12 @@ Error Lowering::runOperator(NodeState &State) {
   const Operator *Row = findOperator(N.Operator);
   NNC_REQUIRE(Row, "there is no operator {}", quoteName(N.Operator));
   NNC_TRY(checkArity(*Row, N));
-  NNC_TRY(Row->Lower(*this));
+  Overspent = false;
+  if (Error Problem = Row->Lower(*this))
+    return std::exchange(Overspent, false)
+               ? withContext(std::move(Problem),
+                             "an operand is beyond " + describeFoldingLimits())
+               : std::move(Problem);
   NNC_REQUIRE(State.AttrProblem.empty(), "{}", State.AttrProblem);
   NNC_REQUIRE(!std::exchange(Oversized, false),
               "needs a tensor of more than {} elements", MaxElements - 1);
@@ -134,8 +152,10 @@ Expected<std::vector<Tensor>> Lowering::call(StringRef Name,
   std::vector<Tensor> Lowered(F.Values.size());
   for (size_t I = 0; I < Args.size(); ++I) {
     const TensorType &Type = F.Values[F.Arguments[I]].Type;
-    NNC_TRY(requireType(Args[I], Type.Element,
-                        format("argument {} of {}", I, quoteName(Name))));
+    std::string Role = format("argument {} of {}", I, quoteName(Name));
+    NNC_TRY(requireType(Args[I], Type.Element, Role));
+    if (Error Problem = verifyScalesFit(Type.Quant, Args[I].shape()))
+      return withContext(std::move(Problem), Role);
     Lowered[F.Arguments[I]] = Args[I].withQuantization(Type.Quant);
   }
   for (size_t I = 0; I < F.Values.size(); ++I)
@@ -172,9 +192,14 @@ Error Lowering::lowerNodes(Function &F, std::vector<Tensor> &Lowered) {
       llvm::consumeError(std::move(Problem));
       continue;
     }
-    ProblemCount += bool(Problem);
-    Problems = llvm::joinErrors(std::move(Problems), std::move(Problem));
-    if (ProblemCount == MaxProblems)
+    // A call brings the problems of its function.
+    llvm::handleAllErrors(
+        std::move(Problem), [&](std::unique_ptr<llvm::ErrorInfoBase> One) {
+          if (ProblemCount++ < MaxProblems)
+            Problems =
+                llvm::joinErrors(std::move(Problems), Error(std::move(One)));
+        });
+    if (ProblemCount >= MaxProblems)
       break;
   }
   return Problems;
@@ -187,10 +212,11 @@ Expected<Tensor> Lowering::graphVariable(StringRef Name) {
   NNC_REQUIRE(Found, "there is no variable {}", quoteName(Name));
   const TensorType &Type = Found->Type;
   Data Initial = Found->Initial;
-  if (!Initial && Type.Quant.zeroPoint() != 0)
-    Initial = Data::fromInts(
-        Type.Element,
-        std::vector<int64_t>(elementCount(Type.Dims), Type.Quant.zeroPoint()));
+  if (!Initial && Type.Quant.zeroPoint() != 0) {
+    int64_t Count = elementCount(Type.Dims);
+    NNC_TRY(reserveTable(Count * byteSize(Type.Element)));
+    Initial = Data::splat(Type.Element, Count, Type.Quant.zeroPoint());
+  }
   return Variables[Name] = state(Type, Initial);
 }
 

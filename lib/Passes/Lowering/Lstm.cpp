@@ -5,9 +5,6 @@
 namespace nnc {
 namespace {
 
-/// Integer layer normalization divides 2^20 by the number of cells.
-constexpr int64_t MaxCells = 1 << 20;
-
 using GateOperand = Tensor (Lstm::*)(Lstm::Gate) const;
 
 /// Checks that each gate has an operand of shape \p Dims, all of one type.
@@ -33,6 +30,8 @@ Error checkGates(const Lstm &Net, GateOperand Of, ArrayRef<int64_t> Dims,
 Expected<Tensor> stackGates(const Lstm &Net, GateOperand Of,
                             ArrayRef<int64_t> Dims, StringRef What) {
   NNC_TRY(checkGates(Net, Of, Dims, What));
+  if ((Net.*Of)(Lstm::Forget).Quant)
+    NNC_TRY(Net.L.reserveTable(Net.rows() * 2 * byteSize(Scalar::F32)));
   SmallVector<Tensor> Parts;
   Quantization Quant;
   for (Lstm::Gate G : Net.Gates) {
@@ -210,8 +209,8 @@ Expected<Lstm> Lstm::of(Lowering &L) {
   NNC_REQUIRE(Weights && Weights.rank() == 2 && Weights.size() > 0,
               "the forget gate's input weights must be a matrix with elements");
   Net.Cells = Weights.dim(0);
-  NNC_REQUIRE(Net.Cells <= MaxCells, "has {} cells; the limit is {}", Net.Cells,
-              MaxCells);
+  NNC_REQUIRE(Net.Cells <= MaxLstmCells, "has {} cells; the limit is {}",
+              Net.Cells, MaxLstmCells);
   NNC_TRY(Steps.checkState(Net.Cell, Net.Cells, "the cell state"));
 
   bool Asymmetric = L.flagAttr("asymmetric_inputs");

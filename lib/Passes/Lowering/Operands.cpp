@@ -7,25 +7,17 @@
 namespace nnc {
 
 Expected<Shape> Lowering::knownInts(const Tensor &T, StringRef Role) {
+  // A list of axes may repeat them.
+  constexpr int64_t MaxListed = 1024;
   NNC_REQUIRE(isInteger(T.type()) || T.type() == Scalar::Bool,
               "{} must be of integers, not {}", Role, nameOf(T.type()));
-  NNC_REQUIRE(isKnown(T), "{} must be known at compile time", Role);
+  NNC_REQUIRE(T.size() <= MaxListed, "{} cannot have {} elements", Role,
+              T.size());
   Data Contents = evaluate(T);
+  NNC_REQUIRE(Contents, "{} must be known at compile time", Role);
   Shape Values;
   for (int64_t I = 0; I < T.size(); ++I)
     Values.push_back(Contents.intAt(T.type(), I));
-  return Values;
-}
-
-Expected<std::vector<float>> Lowering::knownFloats(const Tensor &T,
-                                                   StringRef Role) {
-  NNC_REQUIRE(isFloat(T.type()), "{} must be of floats, not {}", Role,
-              nameOf(T.type()));
-  NNC_REQUIRE(isKnown(T), "{} must be known at compile time", Role);
-  Data Contents = evaluate(T);
-  std::vector<float> Values(T.size());
-  for (size_t I = 0; I < Values.size(); ++I)
-    Values[I] = Contents.floatAt(T.type(), I);
   return Values;
 }
 

@@ -26,8 +26,6 @@ constexpr int64_t MaxMergedRuns = 4;
 /// A row this many times longer than what is wanted of it is sifted first.
 constexpr int64_t SiftRatio = 16;
 
-int64_t divideUp(int64_t A, int64_t B) { return (A + B - 1) / B; }
-
 /// Key \p Column of \p Row, or beyond its end, a key below all real ones.
 Expr keyOrPadding(const Tensor &Keys, Expr Row, Expr Column) {
   return Keys.padded({Row, Column}, rangeOf(Keys.type()).Min + 1);
@@ -93,7 +91,7 @@ Tensor sortKeys(Lowering &L, const Tensor &Keys, int64_t Count) {
   int64_t Rows = Keys.dim(0), Columns = Keys.dim(1), RunCount = 1;
   while (Columns > MaxCountedRow && RunCount * MaxCountedRun < Columns)
     RunCount *= 2;
-  int64_t Length = divideUp(Columns, RunCount);
+  auto Length = int64_t(llvm::divideCeil(Columns, RunCount));
   Tensor Runs = L.map({Rows, RunCount, Length}, [&](const Index &At) {
     return keyOrPadding(Keys, At[0], At[1] * Length + At[2]);
   });
@@ -110,7 +108,7 @@ Tensor sortKeys(Lowering &L, const Tensor &Keys, int64_t Count) {
 Tensor siftKeys(Lowering &L, const Tensor &Keys, int64_t Count) {
   int64_t Rows = Keys.dim(0), Columns = Keys.dim(1);
   auto Size = int64_t(std::sqrt(double(Columns) / double(Count)));
-  int64_t Groups = divideUp(Columns, Size);
+  auto Groups = int64_t(llvm::divideCeil(Columns, Size));
   Tensor Maxima =
       L.reduce(Combiner::Max, {Rows, Groups}, Size,
                [&](const Index &At, const Index &I) {

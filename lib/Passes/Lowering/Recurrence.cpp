@@ -69,8 +69,6 @@ Error Sequence::run(Lowering &L, ArrayRef<Tensor> States, StepFn Step) const {
   return L.yield(Results);
 }
 
-Expr logistic(Expr X) { return 1.0F / (1.0F + math(Op::Exp, -X)); }
-
 Expected<std::function<Expr(Expr)>> cellActivation(Lowering &L) {
   std::string Name = L.stringAttr("activation");
   if (Name == "tanh")

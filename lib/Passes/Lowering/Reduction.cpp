@@ -170,11 +170,9 @@ Expr rankOf(Expr X, Combiner How, Expr IsFirst) {
 /// the maximum of a key that has the rank above the reversed position.
 template <Combiner How> Error lowerArgExtreme(Lowering &L) {
   Tensor In = L.operand(0);
-  Scalar To = L.resultType().Element;
   NNC_REQUIRE(In.type() != Scalar::U32 && byteSize(In.type()) < 8,
               "is not defined on {}", nameOf(In.type()));
-  NNC_REQUIRE(To == Scalar::I32 || To == Scalar::I64,
-              "the result must be i32 or i64, not {}", nameOf(To));
+  NNC_TRY(requireIndexResult(L));
   NNC_LET(Axis, axisOperand(L, L.operand(1), In.rank()));
   NNC_LET(Axes, ReducedAxes::of(In.shape(), Axis));
   int64_t Last = In.dim(Axis) - 1;

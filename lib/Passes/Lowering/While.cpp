@@ -64,9 +64,9 @@ private:
                    : Invariants[Id]);
   }
   Expr knownInteger(const Tensor &T) const {
-    bool IsPlain = T && T.size() == 1 && !T.Quant && L.isKnown(T) &&
+    bool IsPlain = T && T.size() == 1 && !T.Quant &&
                    (T.type() == Scalar::I32 || T.type() == Scalar::I64);
-    return IsPlain ? elementOf(L, T, 0) : Expr();
+    return IsPlain && L.evaluate(T) ? elementOf(L, T, 0) : Expr();
   }
 
   /// What each iteration adds to operand \p I, if that is known.
@@ -127,7 +127,7 @@ private:
 
   /// The first iteration at which the condition fails, if constants decide it.
   Expected<std::optional<int64_t>> countIterations() {
-    constexpr int64_t Limit = Interpreter::MaxIterations;
+    constexpr int64_t Limit = MaxLoopIterations;
     Expr Done = makeAxis("done", Limit + 1);
     NNC_LET(Outcome, goesOnAfter(Done));
     Expr GoesOn = Outcome;
@@ -142,9 +142,10 @@ private:
               return select(substitute(GoesOn, Done, At[0]), Tried, At[0]);
             });
       });
-      if (!L.isKnown(First))
+      Data Known = L.evaluate(First);
+      if (!Known)
         return std::nullopt;
-      if (int64_t Count = *elementOf(L, First, 0).asInt(); Count < Tried)
+      if (int64_t Count = Known.intAt(First.type(), 0); Count < Tried)
         return Count;
     }
     return fail("the loop does not end within {} iterations, the limit", Limit);

@@ -43,11 +43,17 @@ Error requireSymmetric(Lowering &L);
 /// The power of two that \p Scale is, within a rounding error.
 std::optional<int> exponentOf(float Scale);
 
+/// The shape that the node's operands broadcast to.
+Expected<Shape> commonShape(Lowering &L);
+
 /// These yield a function of the node's operands, which are broadcast against
 /// each other. Its value is converted to the result's type.
 Error yieldElements(Lowering &L, function_ref<Expr(ArrayRef<Expr>)> Function);
 Error yieldUnary(Lowering &L, function_ref<Expr(Expr)> Function);
 Error yieldBinary(Lowering &L, function_ref<Expr(Expr, Expr)> Function);
+
+/// `1 / (1 + exp(-X))`, on floats.
+Expr logistic(Expr X);
 
 /// The parts of a C64, and the C64 that has them.
 Expr realPart(Expr Z);

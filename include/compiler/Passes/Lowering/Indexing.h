@@ -41,6 +41,8 @@ Error ensure(Lowering &L, ArrayRef<int64_t> Dims, Lowering::IndexFn Holds,
 Error ensure(Lowering &L, Expr Holds, StringRef Message);
 
 Error requireIntegers(const Tensor &T, StringRef Role);
+/// Requires the node's result to be of I32 or I64.
+Error requireIndexResult(Lowering &L);
 /// The I32 in [0, Extent) that is nearest to the integer \p X. Stages run on
 /// after a failed check, so a checked index needs this too.
 Expr clampIndex(Expr X, int64_t Extent);

@@ -50,9 +50,9 @@ public:
   Tensor operand(size_t I) const {
     return I < operands().size() ? operands()[I] : Tensor();
   }
-  /// The elements of \p T, which must be known now. \p Role names it in errors.
+  /// The few elements of \p T, which must be known now. \p Role names it in
+  /// errors.
   Expected<Shape> knownInts(const Tensor &T, StringRef Role);
-  Expected<std::vector<float>> knownFloats(const Tensor &T, StringRef Role);
   /// @}
 
   /// \name Attributes. One of the wrong kind, or that is never asked for, fails
@@ -76,6 +76,10 @@ public:
   /// Gives the node its results, whose element types must be as declared.
   Error yield(ArrayRef<Tensor> Results);
   /// @}
+
+  /// Accounts for a table that is about to be filled, if the size of the
+  /// model's file does not bound its \p Bytes.
+  Error reserveTable(int64_t Bytes);
 
   /// Lowers the function \p Name in place, and returns its results.
   Expected<std::vector<Tensor>> call(StringRef Name, ArrayRef<Tensor> Args);

@@ -8,6 +8,7 @@
 #ifndef NNC_PASSES_LOWERING_RECURRENCE_H
 #define NNC_PASSES_LOWERING_RECURRENCE_H
 
+#include "compiler/Passes/Lowering/Elementwise.h"
 #include "compiler/Passes/Lowering/Linear.h"
 
 namespace nnc {
@@ -45,7 +46,6 @@ private:
 /// A function of a real value, from the attribute `activation`: one of those
 /// that Activation knows, tanh, logistic or sign_bit.
 Expected<std::function<Expr(Expr)>> cellActivation(Lowering &L);
-Expr logistic(Expr X);
 
 /// The real values of float or 8-bit weights, where a hybrid uses them as such.
 Tensor realWeights(Lowering &L, const Tensor &Weights);
