@@ -18,6 +18,13 @@ endif()
 add_compile_options(-Wall -Wextra -ffp-contract=off)
 add_link_options(LINKER:--as-needed)
 
+if(NNC_BUILD_FUZZERS)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=vptr,function)
+  add_compile_options(${sanitizers} -fsanitize=fuzzer-no-link -fno-sanitize-recover=all
+    -gline-tables-only -D_GLIBCXX_ASSERTIONS -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+  add_link_options(${sanitizers})
+endif()
+
 find_program(NNC_CCACHE ccache)
 if(NNC_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${NNC_CCACHE})

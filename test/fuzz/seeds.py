@@ -1,0 +1,89 @@
+"""Gathers the fuzzers' first inputs, in OUT/tflite, OUT/nnir and so on.
+
+It takes the models in the FOLDERS, such as the tests and what they leave behind, and
+writes the other formats with NNC and NumPy.
+"""
+
+import argparse
+import hashlib
+import io
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+MAX_BYTES = 32768
+DEFINITION = re.compile(
+    r"^(?:(?:entry|function) @[^\n]*?\}$|(?:entry|function) @.*?^\}|variable @[^\n]*)",
+    re.MULTILINE | re.DOTALL,
+)
+TUNING = b"""nnc-tuning 1
+device some device
+# target kernel microseconds expected choice
+cpu 0123456789abcdef 12.50 3.00 group=1 tile=1x4x8 lanes=8 step=1x1
+generic fedcba9876543210 inf 0.25 group=64 tile=1x1x1 split=0:4
+"""
+
+
+def entries(text):
+    """Each entry of a test, with the functions and variables that it reaches."""
+    for part in re.split(r"^(?:#|//)--- .*", text, flags=re.MULTILINE):
+        definitions = DEFINITION.findall(re.sub(r" *//.*\n", "\n", part))
+        names = [re.findall(r"@([\w.]*)", d) for d in definitions]
+        for first, definition in enumerate(definitions):
+            needed = [first]
+            for i in needed:
+                needed += [
+                    j
+                    for j, other in enumerate(names)
+                    if other[0] in names[i] and j not in needed
+                ]
+            if definition.startswith("entry"):
+                yield "\n".join(definitions[i] for i in needed).encode()
+
+
+def arrays():
+    for dtype in "b1", "i1", ">u2", "i4", ">u8", "f2", "f4", ">f8", "c8", ">c16":
+        for shape, order, version in ((), "C", 1), ((2, 3), "F", 2), ((0, 3), "C", 3):
+            file = io.BytesIO()
+            np.lib.format.write_array(file, np.ones(shape, dtype, order), (version, 0))
+            yield file.getvalue()
+
+
+def manifest(nnc):
+    with tempfile.TemporaryDirectory() as scratch:
+        model, bundle = Path(__file__).with_name("every-step.nnir"), Path(scratch, "b")
+        subprocess.run([nnc, model, "-o", bundle, "--target", "generic"], check=True)
+        return (bundle / "manifest.fb").read_bytes()
+
+
+def seeds(nnc, folders):
+    for path in (p for folder in folders for p in folder.rglob("*") if p.is_file()):
+        if path.suffix == ".armnn":
+            yield "armnn", path.read_bytes()
+        elif path.suffix in (".tflite", ".bin") and path.read_bytes()[4:8] == b"TFL3":
+            yield "tflite", path.read_bytes()
+        elif path.suffix in (".nnir", ".test"):
+            text = path.read_text(errors="replace")
+            yield from (("nnir", entry) for entry in entries(text))
+    yield from (("npy", array) for array in arrays())
+    yield "manifest", manifest(nnc)
+    yield "tuning", TUNING
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("nnc", metavar="NNC")
+    parser.add_argument("out", metavar="OUT", type=Path)
+    parser.add_argument("folders", metavar="FOLDERS", type=Path, nargs="+")
+    args = parser.parse_args()
+    for target, seed in seeds(args.nnc, args.folders):
+        if len(seed) <= MAX_BYTES:
+            (args.out / target).mkdir(parents=True, exist_ok=True)
+            (args.out / target / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()
