@@ -72,6 +72,8 @@ private:
     const Stage &First = Uses.stage(Writers[0]);
     if (B->size() > SmallElements && InputsAreStored && Writers.size() == 1 &&
         First.Form == Stage::Map && First.definesWhole(First.Stores[0])) {
+      if (!Budget.spend(B->bytes()))
+        return;
       // Converted weights are only read once, to pack them: keep no copy.
       Constant.FormulaAxes = First.Axes;
       Constant.Formula = First.Stores[0].Value;
