@@ -15,7 +15,10 @@ class Case:
 
     @property
     def label(self) -> str:
-        return f"{Path(self.network).name} {self.precision}, batch {self.batch}"
+        # A file has its own types, which only fp16 changes.
+        is_file = self.model == Path(self.network)
+        kind = "" if is_file and self.precision == "fp32" else f" {self.precision}"
+        return f"{self.network}{kind}, batch {self.batch}"
 
 
 @dataclass

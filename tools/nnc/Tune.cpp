@@ -5,7 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Common/Inputs.h"
 #include "Common/KernelTimes.h"
+#include "Common/Timing.h"
 
 #include "compiler/CodeGen/Tuning.h"
 
@@ -13,7 +15,6 @@
 #include "llvm/Support/Process.h"
 #include "llvm/Support/xxhash.h"
 
-#include <chrono>
 #include <cmath>
 
 namespace nnc::tool {
@@ -24,6 +25,9 @@ Command Tune("tune", "Search for the fastest kernels on a device", runTune);
 
 cl::opt<std::string> ModelPath(cl::Positional, cl::Required, cl::desc("MODEL"),
                                cl::sub(Tune), cl::cat(options()));
+cl::list<std::string> InputFiles(cl::Positional,
+                                 cl::desc("[[NAME=]FILE... | FOLDER]"),
+                                 cl::sub(Tune), cl::cat(options()));
 cl::opt<std::string>
     FilePath("o", cl::Required, cl::value_desc("FILE"),
              cl::desc("The tuning file to write, or to add to"), cl::sub(Tune),
@@ -38,7 +42,6 @@ cl::opt<unsigned> Budget("budget", cl::init(120), cl::value_desc("SECONDS"),
 CompileFlags Flags(Tune);
 
 using Trials = std::vector<Tuning::Trial>;
-using Clock = std::chrono::steady_clock;
 
 constexpr double SecondsOfTiming = 0.05;
 
@@ -81,11 +84,13 @@ private:
                   {},
                   {NNC_BACKEND_OPENCL, DeviceSpec, "", /*SelfCheck=*/false,
                    /*Profile=*/true, /*Cache=*/false}};
+    if (Inputs.empty())
+      NNC_TRY(chooseInputs(Work.Compiled.entries()));
     NNC_LET(S, Session::open(Work.Compiled, Work.Where));
     NNC_TRY(check(S));
     const Tuning::Trial *Next = All.data();
     for (Work.Entry = 0; Work.Entry < P.Entries.size(); ++Work.Entry) {
-      Work.Calls = {inputsOf(Work.signature())};
+      Work.Calls = {Inputs[Work.Entry]};
       NNC_LET(Measured, KernelTimes::measure(S, Work, SecondsOfTiming));
       for (const LaunchTime &L : Measured.Launches)
         if (const Tuning::Trial &T = *Next++; L.Count > 0)
@@ -94,11 +99,16 @@ private:
     return Error::success();
   }
 
-  static Tensors inputsOf(const Signature &Entry) {
-    Tensors Inputs;
-    for (const Parameter &Input : Entry.Inputs)
-      Inputs.push_back(randomTensor(Input.Type, Inputs.size(), {0, 1}));
-    return Inputs;
+  /// The first entry gets the user's inputs, if there are any.
+  Error chooseInputs(ArrayRef<Signature> Entries) {
+    for (const Signature &Entry : Entries)
+      Inputs.push_back(randomInputs(Entry.Inputs, 0));
+    if (InputFiles.empty())
+      return Error::success();
+    NNC_LET(Calls, readInputs(InputFiles, Entries[0].Inputs, {}));
+    NNC_REQUIRE(Calls.size() == 1, "tune takes the inputs of one call");
+    Inputs[0] = Calls[0];
+    return Error::success();
   }
 
   /// Sums of floats change with their order, and so may whatever is rounded or
@@ -115,7 +125,10 @@ private:
   Error check(Session &S) {
     Tensors Results;
     for (size_t Entry = 0; Entry < S.entries().size(); ++Entry) {
-      NNC_LET(Outputs, S.call(Entry, inputsOf(S.entries()[Entry])));
+      bool IsRandom = Entry > 0 || InputFiles.empty();
+      NNC_LET(Outputs, withContext(S.call(Entry, Inputs[Entry]),
+                                   IsRandom ? "on random inputs"
+                                            : "on the given inputs"));
       llvm::append_range(Results, Outputs);
     }
     if (Wanted.empty())
@@ -148,6 +161,8 @@ private:
   Program P;
   CompileOptions Options;
   Tuning Times;
+  /// For each entry.
+  std::vector<Tensors> Inputs;
   Tensors Wanted;
 };
 
@@ -188,17 +203,16 @@ Expected<Program> prepare(const CompileOptions &Options) {
 }
 
 Error runTune() {
-  Clock::time_point Start = Clock::now();
-  auto Elapsed = [&] {
-    return std::chrono::duration<double>(Clock::now() - Start).count();
-  };
-  NNC_LET(Options, Flags.resolve());
+  Stopwatch Elapsed;
+  NNC_LET(Options, Flags.resolve(DeviceSpec));
   if (Options.Measured)
     return usageError(
         "tune takes no --tuning: it adds to the file that -o names");
+  if (!Flags.namesTargets())
+    Options.Targets = {nativeTarget(DeviceSpec)};
+  if (Options.Targets.size() > 1)
+    return usageError("tune takes one target at a time");
   NNC_LET(Times, resume());
-  Options.Targets = {Flags.namesTargets() ? Options.Targets.front()
-                                          : nativeTarget(DeviceSpec)};
   Options.BuildReference = false;
 
   NNC_LET(P, withContext(prepare(Options), ModelPath));
@@ -208,7 +222,7 @@ Error runTune() {
   // A round starts only if one as long as the last would end in time.
   for (double Last = 0;;) {
     NNC_TRY(withContext(save(Search.times()), FilePath));
-    double Now = Elapsed();
+    double Now = Elapsed.milliseconds() / 1000;
     showProgress(Now / std::max(Budget.getValue(), 1U), Search.times().size());
     uint64_t Seed = llvm::xxHash64(
         format("{} {}", FilePath.getValue(), Search.times().size()));

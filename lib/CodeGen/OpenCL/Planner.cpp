@@ -220,8 +220,10 @@ private:
 
   Candidate inOneGroup(size_t Begin, size_t End, int Size,
                        double Cycles) const {
+    // As a leg, a long loop measures this much slower than on its own.
+    constexpr double Slowdown = 1.1;
     return {format("group={} whole", Size),
-            {Cycles, Size == T.RelayGroupSize ? Cycles : INFINITY},
+            {Cycles, Size == T.RelayGroupSize ? Cycles * Slowdown : INFINITY},
             [=] {
               return makeOneGroupKernel(range(Begin, End),
                                         internalTo(Begin, End), Size, T);
