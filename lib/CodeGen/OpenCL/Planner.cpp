@@ -285,7 +285,8 @@ private:
                                             InHostLoop, Uses, T, Measured);
     double Times = S.Counter ? double(S.Counter.extent()) : 1;
     Duration Added{Flow.Body->cycles() * Times + Flow.Else->cycles()};
-    if (S.Form == Step::Repeat && countRuns(S) <= MaxRunsInRelay)
+    if (double Runs = countRuns(S);
+        S.Form == Step::Repeat && Runs > 0 && Runs <= MaxRunsInRelay)
       Added.AsLeg = Flow.Body->Best.back()[AllInRelay].Total * Times;
     extend(End, Flow, Added);
   }

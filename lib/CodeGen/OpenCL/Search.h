@@ -1,9 +1,9 @@
-//===- Search.h - Finds schedules for a stage -------------------*- C++ -*-===//
+//===- Search.h - Finds the best schedules for a stage ----------*- C++ -*-===//
 
 #ifndef NNC_CODEGEN_OPENCL_SEARCH_H
 #define NNC_CODEGEN_OPENCL_SEARCH_H
 
-#include "CostModel.h"
+#include "Choices.h"
 
 namespace nnc {
 
@@ -32,9 +32,6 @@ struct GroupSchedule {
 /// partial sums. \p Groups such groups share the device.
 GroupSchedule searchInGroup(const Profile &P, int GroupSize, int64_t Groups,
                             int64_t LocalBytes, const Target &T);
-
-/// The schedule of the stage that adds up a split reduction's parts.
-Schedule scheduleCombination(const Profile &P, int GroupSize, const Target &T);
 
 } // namespace nnc
 
