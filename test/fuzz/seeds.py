@@ -61,13 +61,15 @@ def manifest(nnc):
 
 def seeds(nnc, folders):
     for path in (p for folder in folders for p in folder.rglob("*") if p.is_file()):
-        if path.suffix == ".armnn":
-            yield "armnn", path.read_bytes()
-        elif path.suffix in (".tflite", ".bin") and path.read_bytes()[4:8] == b"TFL3":
-            yield "tflite", path.read_bytes()
-        elif path.suffix in (".nnir", ".test"):
+        if path.suffix in (".nnir", ".test"):
             text = path.read_text(errors="replace")
             yield from (("nnir", entry) for entry in entries(text))
+        elif path.stat().st_size <= MAX_BYTES:
+            contents = path.read_bytes()
+            if contents[4:8] == b"TFL3":
+                yield "tflite", contents
+            elif path.suffix == ".armnn":
+                yield "armnn", contents
     yield from (("npy", array) for array in arrays())
     yield "manifest", manifest(nnc)
     yield "tuning", TUNING
