@@ -4,6 +4,7 @@
 #include "compiler/IR/Interpreter.h"
 #include "compiler/Passes/BufferUses.h"
 #include "compiler/Passes/Passes.h"
+#include "compiler/Passes/ReplaceBuffers.h"
 
 #include "llvm/ADT/DenseSet.h"
 
@@ -24,20 +25,13 @@ public:
   void run() {
     for (size_t Position = 0; Position < Uses.size(); ++Position) {
       Stage &S = Uses.stage(Position);
-      S.transform([&](Expr E) { return replaceFolded(E); });
+      replaceBuffers(S, Folded);
       if (S.Stores.size() == 1 && isComplete(S.Stores[0].Target, Position))
         tryFold(S.Stores[0].Target);
     }
   }
 
 private:
-  Expr replaceFolded(Expr Root) const {
-    return rewrite(Root, [&](Expr E) {
-      const Buffer *Constant = Folded.lookup(E.buffer());
-      return Constant ? load(Constant, E.operands()) : E;
-    });
-  }
-
   /// Whether \p B has its one final value after the stage at \p Position.
   bool isComplete(const Buffer *B, size_t Position) const {
     const BufferUses::Accesses &Of = Uses.of(B);
@@ -93,7 +87,7 @@ private:
 
   BufferUses Uses;
   FoldingBudget &Budget;
-  llvm::DenseMap<const Buffer *, const Buffer *> Folded;
+  BufferMap Folded;
 };
 
 int64_t storedBytes(const Program &P) {

@@ -8,6 +8,7 @@
 
 #include "compiler/Passes/BufferUses.h"
 #include "compiler/Passes/Passes.h"
+#include "compiler/Passes/ReplaceBuffers.h"
 
 namespace nnc {
 namespace {
@@ -21,18 +22,6 @@ const Buffer *copiedBy(const Stage &S) {
                 Out.Value.buffer()->Dims == Out.Target->Dims &&
                 offsetOf(Out.Value) == Out.offset();
   return IsCopy ? Out.Value.buffer() : nullptr;
-}
-
-Stage renamed(Stage S, const Buffer *Old, const Buffer *New) {
-  S.transform([&](Expr Root) {
-    return rewrite(Root, [&](Expr E) {
-      return E.buffer() == Old ? load(New, E.operands()) : E;
-    });
-  });
-  for (Store &Out : S.Stores)
-    if (Out.Target == Old)
-      Out.Target = New;
-  return S;
 }
 
 /// \p Back is the position of what may be the last of the three steps.
@@ -57,10 +46,12 @@ void tryUpdateInPlace(BufferUses &Uses, size_t Back) {
       Uses.isWrittenBetween(Variable, Back, Until))
     return;
 
-  for (size_t Position : llvm::concat<size_t>(Of.Readers, Of.Writers))
-    Uses.replace(Position, Position == Out || Position == Back
-                               ? Stage()
-                               : renamed(Uses.stage(Position), Copy, Variable));
+  for (size_t Position : llvm::concat<size_t>(Of.Readers, Of.Writers)) {
+    Stage S =
+        Position == Out || Position == Back ? Stage() : Uses.stage(Position);
+    replaceBuffers(S, {{Copy, Variable}});
+    Uses.replace(Position, std::move(S));
+  }
 }
 
 } // namespace
