@@ -6,7 +6,6 @@
 #include "manifest_generated.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
@@ -181,13 +180,10 @@ Error BundleWriter::seal(manifest::ManifestT &Manifest) {
   flatbuffers::FlatBufferBuilder Builder;
   manifest::FinishManifestBuffer(Builder,
                                  manifest::Manifest::Pack(Builder, &Manifest));
-  size_t Bytes = Builder.GetSize();
-  std::string Sealed(reinterpret_cast<char *>(Builder.GetBufferPointer()),
-                     Bytes);
-  Sealed.resize(Bytes + sizeof(uint64_t));
-  llvm::support::endian::write64le(&Sealed[Bytes],
-                                   bundle::checksum(Sealed.data(), Bytes));
-  return addFile(bundle::ManifestFile, Sealed);
+  return addFile(
+      bundle::ManifestFile,
+      bundle::seal({reinterpret_cast<char *>(Builder.GetBufferPointer()),
+                    Builder.GetSize()}));
 }
 
 /// Puts \p Staging at \p Destination, and what was there at \p Staging.

@@ -30,6 +30,13 @@ uint64_t checksumOfFile(const void *Data, size_t Bytes, bool IsMapped) {
   return XXH3_64bits_digest(&State);
 }
 
+std::string seal(std::string Contents) {
+  uint64_t Sum =
+      flatbuffers::EndianScalar(checksum(Contents.data(), Contents.size()));
+  Contents.append(reinterpret_cast<const char *>(&Sum), sizeof(Sum));
+  return Contents;
+}
+
 template <typename Table>
 static const Table *parse(const void *Data, size_t Bytes) {
   constexpr uint32_t MaxDepth = 1024, MaxTables = 1 << 24;

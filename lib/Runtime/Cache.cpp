@@ -45,7 +45,7 @@ Blob Cache::find(const std::string &Name) const {
 void Cache::store(const std::string &Name, std::string Contents) const {
   if (!isEnabled())
     return;
-  Contents = seal(std::move(Contents));
+  Contents = bundle::seal(std::move(Contents));
   std::error_code Ignored;
   std::filesystem::create_directories(Folder, Ignored);
   std::string Path = Folder + "/" + Name, Temporary = Path + ".XXXXXX";

@@ -92,10 +92,4 @@ bool Blob::unseal() {
   return Stored == checksum();
 }
 
-std::string seal(std::string Contents) {
-  uint64_t Sum = bundle::checksum(Contents.data(), Contents.size());
-  Contents.append(reinterpret_cast<const char *>(&Sum), sizeof(Sum));
-  return Contents;
-}
-
 } // namespace nnc::rt

@@ -52,13 +52,9 @@ struct Blob {
   /// Maps a regular file. On failure the result is false, and errno says why.
   static Blob map(const std::string &Path);
 
-  /// Manifests and cache entries end in the checksum of all before it. This
-  /// drops it, and returns whether it was right.
+  /// Drops what bundle::seal() appended, and returns whether it was right.
   bool unseal();
 };
-
-/// Appends the checksum that Blob::unseal() expects.
-std::string seal(std::string Contents);
 
 } // namespace nnc::rt
 

@@ -107,7 +107,7 @@ void follow(const rt::Bundle &Loaded) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *Data, size_t Size) {
   std::string Manifest(Data, Data + Size);
   std::map<std::string, size_t> Sizes = fitToZeros(Manifest);
-  Manifest = rt::seal(Manifest);
+  Manifest = bundle::seal(Manifest);
   std::vector<nnc_file> Files{
       {bundle::ManifestFile, Manifest.data(), Manifest.size()}};
   for (const auto &[Name, Bytes] : Sizes)

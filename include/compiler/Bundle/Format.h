@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 namespace nnc::manifest {
 struct Manifest;
@@ -38,6 +39,9 @@ uint64_t checksum(const void *Data, size_t Bytes, uint64_t Seed = 0);
 uint64_t checksumOfFile(const void *Data, size_t Bytes, bool IsMapped);
 /// Above this size a file is large.
 constexpr size_t MaxResidentBytes = size_t{256} << 20;
+
+/// Appends the checksum in which manifests and cache entries end.
+std::string seal(std::string Contents);
 
 /// Null unless FlatBuffers' verifier accepts these bytes as a manifest.
 const manifest::Manifest *parseManifest(const void *Data, size_t Bytes);
