@@ -62,7 +62,7 @@ struct LinearForm {
 /// How much \p E grows with each step of \p Axis, if that is a constant.
 std::optional<int64_t> strideAlong(Expr E, Expr Axis);
 
-/// A number that always divides \p E; 0 if \p E is 0.
+/// Divides \p E, or is 0 if \p E is. If \p E wraps, only its powers of two do.
 int64_t knownDivisor(Expr E);
 
 } // namespace nnc
