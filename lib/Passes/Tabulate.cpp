@@ -6,21 +6,27 @@
 
 namespace nnc {
 
-Expr tabulate(Expr Key, function_ref<Expr(Expr)> Function) {
-  auto [Least, Greatest] = Key.range();
+const Buffer *makeTable(Range Keys, function_ref<Expr(Expr)> Function) {
+  auto [Least, Greatest] = Keys;
   assert(Greatest - Least <= 1 << 16 && "the key has too many values");
   Shape Dims{Greatest - Least + 1};
   Stage Fill;
   Fill.Axes = makeAxes("key", Dims);
-  Expr Entry = Function(cast(Key.type(), Fill.Axes[0] + Least));
+  Expr Entry = Function(Fill.Axes[0] + Least);
   const Buffer *Entries =
       Buffer::create({"entries", Storage::Temporary, Entry.type(), Dims});
   Fill.Stores.push_back({Entries, Fill.Axes, Entry});
   Interpreter Machine;
   Machine.run(Fill);
-  return load(Buffer::create({"table", Storage::Constant, Entry.type(), Dims,
-                              Machine.take(Entries)}),
-              Key - Least);
+  return Buffer::create(
+      {"table", Storage::Constant, Entry.type(), Dims, Machine.take(Entries)});
+}
+
+Expr tabulate(Expr Key, function_ref<Expr(Expr)> Function) {
+  const Buffer *Table = makeTable(Key.range(), [&](Expr Value) {
+    return Function(cast(Key.type(), Value));
+  });
+  return load(Table, Key - Key.range().Min);
 }
 
 } // namespace nnc

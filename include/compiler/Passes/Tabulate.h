@@ -7,9 +7,11 @@
 
 namespace nnc {
 
-/// `Function(Key)` as one load, from a table with an entry for each value in
-/// the range of the integer \p Key, which must be small. \p Function may use
-/// nothing but its argument and constants.
+/// A constant with `Function(Key)` for each of the few \p Keys. \p Function may
+/// use nothing but its argument and constants.
+const Buffer *makeTable(Range Keys, function_ref<Expr(Expr)> Function);
+
+/// `Function(Key)`, from a table over the range of the integer \p Key.
 Expr tabulate(Expr Key, function_ref<Expr(Expr)> Function);
 
 } // namespace nnc

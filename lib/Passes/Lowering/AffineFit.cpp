@@ -16,12 +16,10 @@ public:
   Results(Expr A, Expr B, function_ref<Expr(Expr, Expr)> Function)
       : As(A.range()), Bs(B.range()) {
     int64_t Row = Bs.Max - Bs.Min + 1, Count = (As.Max - As.Min + 1) * Row;
-    // The spare entry keeps a table of one from folding away.
-    const Buffer *Table =
-        tabulate(makeAxis("pair", Count + 1), [&](Expr Pair) {
-          return Function(cast(A.type(), min(Pair / Row + As.Min, As.Max)),
-                          cast(B.type(), Pair % Row + Bs.Min));
-        }).buffer();
+    const Buffer *Table = makeTable({0, Count - 1}, [&](Expr Pair) {
+      return Function(cast(A.type(), Pair / Row + As.Min),
+                      cast(B.type(), Pair % Row + Bs.Min));
+    });
     for (int64_t I = 0; I < Count; ++I)
       Values.push_back(int32_t(Table->Contents.intAt(Table->Element, I)));
     auto [Least, Greatest] = std::minmax_element(Values.begin(), Values.end());

@@ -126,10 +126,10 @@ Expr lookUpByMagnitude(Expr X, int IntegerBits) {
   static std::optional<Buffer> Tables[MaxIntegerBits + 1];
   std::optional<Buffer> &Table = Tables[IntegerBits];
   if (!Table)
-    Table = *tabulate(makeAxis("magnitude", 32769), [&](Expr Magnitude) {
-               Fixed Negated{-Magnitude, Scalar::I16, IntegerBits};
-               return cast(Scalar::I16, Function(Negated).Raw);
-             }).buffer();
+    Table = *makeTable({0, 32768}, [&](Expr Magnitude) {
+      Fixed Negated{-Magnitude, Scalar::I16, IntegerBits};
+      return cast(Scalar::I16, Function(Negated).Raw);
+    });
   return load(&*Table, max(abs(cast(Scalar::I16, X)), 0));
 }
 
