@@ -140,6 +140,26 @@ TEST_F(BundleTest, RefusesAManifestThatContradictsItself) {
   }
 }
 
+// FlatBuffers' verifier lets it pass, and some processors trap on it.
+TEST_F(BundleTest, RefusesAShapeThatIsNotAligned) {
+  // From its fourth byte on, this reads as the shape [20].
+  rewrite([](ManifestT &M) {
+    M.entries[0]->inputs[0]->shape = {1 + (20L << 32), 0};
+  });
+  std::string Bytes = readFile(file("manifest.fb"));
+  Bytes.resize(Bytes.size() - sizeof(uint64_t));
+  const auto *Input = reinterpret_cast<const flatbuffers::Table *>(
+      manifest::GetManifest(Bytes.data())->entries()->Get(0)->inputs()->Get(0));
+  auto *Offset =
+      const_cast<uint8_t *>(Input->GetAddressOf(manifest::Tensor::VT_SHAPE));
+  flatbuffers::WriteScalar(Offset,
+                           flatbuffers::ReadScalar<uint32_t>(Offset) + 4);
+  ASSERT_NE(bundle::parseManifest(Bytes.data(), Bytes.size()), nullptr);
+  writeFile(file("manifest.fb"), bundle::seal(Bytes));
+  EXPECT_TRUE(
+      failsWith(tryLoad(), NNC_INVALID_BUNDLE, "manifest.fb is damaged"));
+}
+
 TEST_F(BundleTest, LoadsFromMisalignedMemory) {
   std::vector<std::string> Names = {"manifest.fb", "best.cl", "generic.cl",
                                     "weights.bin"};
