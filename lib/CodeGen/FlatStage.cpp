@@ -37,13 +37,6 @@ void collapse(Stage &S, Index Stage::*Which) {
   }
 }
 
-Expr mergeAxes(Stage &S, StringRef Name, ArrayRef<Expr> Axes) {
-  Shape Extents = extentsOf(Axes);
-  Expr Merged = makeAxis(Name, elementCount(Extents));
-  S.substitute(Axes, delinearize(Merged, Extents));
-  return Merged;
-}
-
 /// A row's position is worked out once for a whole inner loop, so rows and
 /// columns merge even where that takes a division.
 void arrangeAsMatrix(Stage &S) {
@@ -60,6 +53,13 @@ void arrangeAsMatrix(Stage &S) {
 }
 
 } // namespace
+
+Expr mergeAxes(Stage &S, StringRef Name, ArrayRef<Expr> Axes) {
+  Shape Extents = extentsOf(Axes);
+  Expr Merged = makeAxis(Name, elementCount(Extents));
+  S.substitute(Axes, delinearize(Merged, Extents));
+  return Merged;
+}
 
 Stage flatten(Stage S) {
   S.transform(flattenLoads);
@@ -119,6 +119,23 @@ Expr pack(Expr Value, ArrayRef<Expr> Order) {
 
 namespace {
 
+/// Where \p Value clamps a vector to bytes, one conversion does it all.
+Expr saturateNatively(Expr Value) {
+  if (!Value.is(Op::Cast) || !is8Bit(Value.type()) || Value.lanes() < 4)
+    return Value;
+  Range Limits = rangeOf(Value.type());
+  Expr X = Value.operand(0);
+  if (X.type() != Scalar::I32 || !Limits.contains(X.range()))
+    return Value;
+  if (X.is(Op::Min) && X.operand(1) == Limits.Max)
+    X = X.operand(0);
+  if (X.is(Op::Max) && X.operand(1) == Limits.Min)
+    X = X.operand(0);
+  return call(
+      format("convert_{}char{}_sat", Limits.Min < 0 ? "" : "u", X.lanes()),
+      Value.type(), X.lanes(), X);
+}
+
 struct PendingWrite {
   const Buffer *Target;
   Expr Offset, Value, When;
@@ -143,7 +160,8 @@ public:
     auto Widen = [&](Expr E) { return vectorize(E, Lane, Vectors); };
     Expr Condition = predicate(Out.When);
     Expr When = settle(Widen(Place(Condition, boolean(true))));
-    Expr Value = B.let("y", Widen(Place(Out.Value, Condition)));
+    Expr Value =
+        B.let("y", saturateNatively(Widen(Place(Out.Value, Condition))));
     Expr Offset = Place(Out.At[0], Condition);
     auto Lanes = unsigned(Lane.extent());
     if (When.lanes() == 1 && strideAlong(Offset, Lane) == 1)

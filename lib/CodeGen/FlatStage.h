@@ -16,6 +16,10 @@ namespace nnc {
 /// a matrix product end in its rows and its columns.
 Stage flatten(Stage S);
 
+/// Writes \p S in terms of a new axis that runs over all of \p Axes. The caller
+/// puts it in their place.
+Expr mergeAxes(Stage &S, StringRef Name, ArrayRef<Expr> Axes);
+
 /// Whether a point of \p S must not run twice, as it reads what it stores.
 bool readsItsOutput(const Stage &S);
 

@@ -25,15 +25,22 @@ Expr defineDivision(Op Kind, Expr A, Expr B) {
                 select(IsMinusOne, -A, raw("/", A, Safe) - RoundedUp));
 }
 
-/// With \p IsSmall, adding half of the last step cannot overflow.
-Expr defineRescale(Expr X, Expr Multiplier, Expr Shift, bool IsSmall) {
+Expr defineAnyRescale(Expr X, Expr Multiplier, Expr Shift) {
   Expr Product = cast(Scalar::I64, X) * Multiplier;
   Expr High = cast(Scalar::I32, (Product + (1 << 30)) >> 31);
-  Expr Step = Expr(1) << Shift;
-  if (IsSmall)
-    return raw("+", High, (Step + (High >> 31)) >> 1) >> Shift;
-  Expr Mask = Step - 1;
+  Expr Mask = (Expr(1) << Shift) - 1;
   return (High >> Shift) + ((High & Mask) > (Mask >> 1) + (High < 0));
+}
+
+/// Both roundings add something and round down, so they make one sum:
+///   (X * Multiplier + 2^30 + (2^(Shift - 1) - [X < 0]) * 2^31) >> (31 + Shift)
+/// X's sign can stand for that of the first result. They differ only where that
+/// is 0, which stays 0 either way.
+Expr defineUsualRescale(Expr X, Expr Multiplier, Expr Shift) {
+  Expr Halves = (constantOf(Scalar::I64, 1 << 30) << Shift) + (1 << 30);
+  Expr Sign = cast(Scalar::I64, asUnsigned(X & INT32_MIN));
+  Expr Sum = cast(Scalar::I64, X) * Multiplier + Halves - Sign;
+  return cast(Scalar::I32, Sum >> 32) >> (Shift - 1);
 }
 
 Expr defineBFloatCast(Scalar To, Expr X) {
@@ -58,9 +65,12 @@ Expr definePerLane(Expr Call, ArrayRef<Expr> Parameters) {
   return makeVector(Lanes);
 }
 
-bool hasSmallRescale(Expr E) {
-  return Range{-(1 << 30), 1 << 30}.contains(E.operand(0).range()) &&
-         Range{0, 30}.contains(E.operand(2).range());
+constexpr Range UsualShifts{1, 31};
+
+/// Whether \p E rescales by a factor from 0 to a half, as nearly all layers do.
+bool isUsualRescale(Expr E) {
+  return E.is(Op::Rescale) && E.operand(1).range().Min >= 0 &&
+         UsualShifts.contains(E.operand(2).range());
 }
 
 StringRef helperName(Expr E) {
@@ -77,7 +87,7 @@ StringRef helperName(Expr E) {
   case Op::Max:
     return isFloat(Type) ? "max" : "";
   case Op::Rescale:
-    return hasSmallRescale(E) ? "rescale" : "rescale_large";
+    return isUsualRescale(E) ? "rescale" : "rescale_any";
   case Op::Cast:
     if (Type == Scalar::BF16)
       return "round_to";
@@ -96,7 +106,8 @@ Expr define(Expr E, ArrayRef<Expr> P) {
   case Op::Max:
     return select(P[0] < P[1], P[1], P[0]);
   case Op::Rescale:
-    return defineRescale(P[0], P[1], P[2], hasSmallRescale(E));
+    return isUsualRescale(E) ? defineUsualRescale(P[0], P[1], P[2])
+                             : defineAnyRescale(P[0], P[1], P[2]);
   case Op::Cast:
     return defineBFloatCast(E.type(), P[0]);
   case Op::Call:
@@ -119,10 +130,9 @@ std::optional<Helper> helperFor(Expr E) {
   if (E.lanes() > 1)
     H.Name += format("_x{}", E.lanes());
   for (Expr Operand : E.operands()) {
-    bool IsShift =
-        E.is(Op::Rescale) && H.Parameters.size() == 2 && hasSmallRescale(E);
+    bool IsShift = isUsualRescale(E) && H.Parameters.size() == 2;
     H.Parameters.push_back(makeVariable(
-        "a", Operand.type(), IsShift ? Range{0, 30} : Range(), E.lanes()));
+        "a", Operand.type(), IsShift ? UsualShifts : Range(), E.lanes()));
   }
   H.Body = define(E, H.Parameters);
   return H;

@@ -77,7 +77,7 @@ Bounds boundRescale(Range X, Range Multiplier, Range Shift) {
   if (!Range{0, 31}.contains(Shift) || Product.Max == Wide(1) << 62)
     return Unbounded;
   int Least = 31 + int(Shift.Min);
-  return {std::min<Wide>(Product.Min >> Least, 0) - 1,
+  return {Product.Min < 0 ? (Product.Min >> Least) - 1 : 0,
           std::max<Wide>(Product.Max >> Least, 0) + 1};
 }
 

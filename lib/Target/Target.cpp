@@ -147,7 +147,6 @@ constexpr Target nvidia() {
   T.Builtins = NvidiaBuiltins;
   T.HasShuffle = true;
   T.RelayGroupSize = 512;
-
   T.RelayBuiltins = NvidiaRelay;
   return T;
 }

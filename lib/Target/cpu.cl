@@ -18,7 +18,8 @@ static inline int8 dot2_i16(int a, int8 b, int8 c) {
   return c + MULTIPLY_PAIRS(as_short16((int8)(a)), as_short16(b));
 }
 
-// nnc's rescale, with the even and the odd lanes multiplied where they are.
+// nnc's rescale for shifts from 1, with the even and the odd lanes multiplied where
+// they are.
 static inline int8 rescale_x8(int8 x, int8 multiplier, int8 shift) {
   const long4 a = as_long4(x), b = as_long4(multiplier), half_step = 1 << 30;
 #if defined(__AVX2__)
@@ -31,7 +32,7 @@ static inline int8 rescale_x8(int8 x, int8 multiplier, int8 shift) {
 #endif
   int8 high = as_int8(as_ulong4(even + half_step) >> 31);
   high.odd = as_int8(as_ulong4(odd + half_step) << 1).odd;
-  return (high + ((((int8)(1) << shift) + (high >> 31)) >> 1)) >> shift;
+  return (((high + (x >> 31)) >> (shift - 1)) + 1) >> 1;
 }
 
 // PoCL's own mad() is never fused.

@@ -41,3 +41,23 @@ static inline int shuffle_xor(int x, int mask) {
   asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(x) : "r"(mask));
   return x;
 }
+
+// One instruction saturates two values and shifts them into a word.
+#define DEFINE_SATURATE(bytes, type)                                           \
+  static inline int pack_##bytes(int4 x) {                                     \
+    int word;                                                                  \
+    asm("cvt.pack.sat." type ".s32.b32 %0, %1, %2, 0;"                         \
+        : "=r"(word) : "r"(x.w), "r"(x.z));                                    \
+    asm("cvt.pack.sat." type ".s32.b32 %0, %1, %2, %0;"                        \
+        : "+r"(word) : "r"(x.y), "r"(x.x));                                    \
+    return word;                                                               \
+  }                                                                            \
+  static inline int2 pack8_##bytes(int8 x) {                                   \
+    return (int2)(pack_##bytes(x.lo), pack_##bytes(x.hi));                     \
+  }
+DEFINE_SATURATE(char, "s8")
+DEFINE_SATURATE(uchar, "u8")
+#define convert_char4_sat(x) as_char4(pack_char(x))
+#define convert_char8_sat(x) as_char8(pack8_char(x))
+#define convert_uchar4_sat(x) as_uchar4(pack_uchar(x))
+#define convert_uchar8_sat(x) as_uchar8(pack8_uchar(x))

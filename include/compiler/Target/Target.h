@@ -81,7 +81,6 @@ struct Target {
   /// keep running once they have started. The size of its work-groups, or 0 if
   /// there are no relays; and the OpenCL C that it calls.
   int RelayGroupSize = 0;
-
   StringRef RelayBuiltins = "";
 
   bool isCPU() const { return Model.WaveSize == 1; }

@@ -270,8 +270,15 @@ Tensor LinearOperator::apply(const Pairing &P) const {
     Scales.emplace_back((Of.RoundsScaleProduct ? float(Product) : Product) /
                         Out.Quant.scale());
   }
+  // Where negative sums end up at zero anyway, dropping them first spares the
+  // rounding its care for the sign.
+  bool Rectifies =
+      Clamp.apply(INT32_MIN, Out).word() >= Out.Quant.zeroPoint() &&
+      !Of.WideSum &&
+      llvm::all_of(Scales, [](Multiplier M) { return M.Exponent <= 0; });
   return L.map(P.Dims, [&](const Index &At) {
-    Expr Scaled = rescale(Sums(At), Scales, channels(P)(At));
+    Expr Sum = Rectifies ? max(Sums(At), 0) : Sums(At);
+    Expr Scaled = rescale(Sum, Scales, channels(P)(At));
     return Clamp.apply(Scaled + Out.Quant.zeroPoint(), Out);
   });
 }

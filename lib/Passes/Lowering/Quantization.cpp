@@ -71,10 +71,12 @@ Expr rescale(Expr X, ArrayRef<Multiplier> By, Expr Channel) {
     Expr Half = constantOf(Scalar::I64, 1) << (Shift - 1);
     return cast(Scalar::I32, (X * Mantissa + Half) >> Shift);
   }
+  // Any shift suits a factor of zero, and the back ends are quicker with one.
   return rescale(
       X << Each([](Multiplier M) { return std::max(M.Exponent, 0); }),
-      Each([](Multiplier M) { return M.Mantissa; }),
-      Each([](Multiplier M) { return std::max(-M.Exponent, 0); }));
+      Each([](Multiplier M) { return M.Mantissa; }), Each([](Multiplier M) {
+        return M.Mantissa ? std::max(-M.Exponent, 0) : 1;
+      }));
 }
 
 Expr shiftRightRounding(Expr X, Expr Count) {
