@@ -70,16 +70,6 @@ Expr addressOf(const Buffer *B, Expr Offset) {
   return build({Op::Address, Scalar::I64, 1, Offset, 0, B});
 }
 
-Expr atBaseOf(Expr Read, Expr Offset) {
-  LinearForm Base(Offset);
-  Base.Constant = 0;
-  ExprNode Node = *Read.node();
-  Index Operands{Base.toExpr(), Read.operand(1), Read.operand(2)};
-  Node.Operands = Operands;
-  Node.Immediate = 0;
-  return build(Node);
-}
-
 Expr makeVector(ArrayRef<Expr> Lanes) {
   if (llvm::all_of(Lanes, [&](Expr Lane) { return Lane == Lanes[0]; }))
     return Lanes[0];

@@ -80,6 +80,17 @@ private:
   Substitution Done;
 };
 
+/// \p Read less the constant term of its offset.
+Expr atBaseOf(Expr Read) {
+  LinearForm Base(Read.operand(0));
+  Base.Constant = 0;
+  ExprNode Node = *Read.node();
+  Index Operands{Base.toExpr(), Read.operand(1), Read.operand(2)};
+  Node.Operands = Operands;
+  Node.Immediate = 0;
+  return build(Node);
+}
+
 /// Combines reads that differ only in the constant part of their offsets.
 void combineGroup(Expr Base, const std::map<int64_t, Expr> &Reads,
                   int64_t MaxBytes, Substitution &Combined) {
@@ -112,8 +123,8 @@ Expr vectorize(Expr E, Expr Lane, const Substitution &Vectors) {
 void combineReads(llvm::MutableArrayRef<Expr> Values, int64_t MaxBytes) {
   llvm::MapVector<Expr, std::map<int64_t, Expr>> Groups;
   for (Expr Read : collect(Values, Op::Read))
-    if (Expr Offset = Read.operand(0); Read.lanes() == 1)
-      Groups[atBaseOf(Read, Offset)][LinearForm(Offset).Constant] = Read;
+    if (Read.lanes() == 1)
+      Groups[atBaseOf(Read)][LinearForm(Read.operand(0)).Constant] = Read;
   Substitution Combined;
   for (auto &[Key, Reads] : Groups)
     combineGroup(Key.operand(0), Reads, MaxBytes, Combined);

@@ -26,9 +26,6 @@ inline bool isAligned(Expr Read) { return Read.word() != 0; }
 /// Whether an access of \p Bytes at \p Offset in \p B is known to be aligned.
 bool isAligned(const Buffer *B, Expr Offset, int64_t Bytes);
 Expr addressOf(const Buffer *B, Expr Offset);
-/// \p Read at \p Offset less its constant term: a key that reads share if they
-/// differ only in that term.
-Expr atBaseOf(Expr Read, Expr Offset);
 
 Expr makeVector(ArrayRef<Expr> Lanes);
 Expr laneOf(Expr Vector, unsigned Position);

@@ -2,27 +2,16 @@
 
 #include "Kernel.h"
 
-#include "llvm/ADT/DenseSet.h"
+#include "GlobalUses.h"
 
 namespace nnc {
 namespace {
 
 /// Whether two stages of \p Steps meet in global memory.
 bool sharesGlobalMemory(const Block &Steps) {
-  llvm::DenseMap<const Buffer *, int> Users;
-  llvm::DenseSet<const Buffer *> Written;
-  bool Repeats = false;
-  forEachStep(Steps, [&](const Step &S) {
-    Repeats |= S.Form == Step::Repeat;
-    for (Expr Read : collect(S.Work.expressions(), Op::Read))
-      ++Users[Read.buffer()];
-    for (const Store &Out : S.Work.Stores) {
-      ++Users[Out.Target];
-      Written.insert(Out.Target);
-    }
-  });
-  return llvm::any_of(Written, [&](const Buffer *B) {
-    return B->Kind != Storage::Local && (Repeats || Users[B] > 1);
+  bool Repeats = hasLoop(Steps);
+  return llvm::any_of(GlobalUses(Steps).Of, [&](const auto &Entry) {
+    return Entry.second.IsWritten && (Repeats || Entry.second.Accesses > 1);
   });
 }
 
@@ -46,7 +35,6 @@ public:
   StmtList asLeg(LegLayout Layout, Expr Share) {
     Expr Item = B.let("item", call("relay_item", Scalar::I32, 1, {}),
                       {0, T.RelayGroupSize - 1});
-
     bool TakesTurns = Layout.GroupsInShare > Layout.Teams;
     auto Run = [&](Expr Turn) {
       Expr Number = Share * Layout.GroupsInShare + Turn;

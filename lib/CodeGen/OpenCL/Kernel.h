@@ -34,6 +34,11 @@ struct Kernel {
 Kernel makeKernel(const Stage &S, const KernelSchedule &Chosen,
                   const Target &T);
 
+inline bool hasLoop(ArrayRef<Step> Steps) {
+  return llvm::any_of(Steps,
+                      [](const Step &S) { return S.Form == Step::Repeat; });
+}
+
 /// Places the local buffers of \p Steps.
 MemoryPlan planLocalMemory(ArrayRef<Step> Steps, const Target &T);
 

@@ -55,7 +55,6 @@ public:
   }
 
   void accumulate();
-
   void store();
 
 private:
@@ -246,7 +245,6 @@ void emitMatrixTiles(LoopBuilder &B, const Stage &Original, const Schedule &How,
   Team Waves{Workers.Id / WaveSize, Workers.Size / WaveSize};
   Waves.forEach(B, tileCounts(S, How), [&](const Index &Number) {
     MatrixEmitter Emitter(B, S, How, Number, InWave);
-
     Emitter.accumulate();
     Emitter.store();
   });

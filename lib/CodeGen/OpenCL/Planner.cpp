@@ -7,6 +7,8 @@
 
 #include "Planner.h"
 
+#include "GlobalUses.h"
+
 #include "compiler/CodeGen/Tuning.h"
 #include "compiler/Passes/OperandLayout.h"
 
@@ -45,19 +47,20 @@ SmallVector<int, 3> oneGroupSizes(const Target &T) {
   return Sizes;
 }
 
-/// How to share out a reduction whose results are too few to fill the device.
-std::optional<ReductionSplit> splitAcrossGroups(const Stage &S,
-                                                const Target &T) {
-  constexpr int64_t ResultsInGroup = 16;
+/// Among how many work-groups each result of \p S is worth sharing out.
+int64_t waysToFillDevice(const Stage &S, const Target &T) {
+  constexpr int64_t ResultsInGroup = 16, MinWays = 8;
   // The further stage is cheap in a relay.
   int64_t MinTermsInGroup =
       T.RelayGroupSize && S.Form == Stage::Reduce ? 512 : 4096;
   int64_t Terms = elementCount(extentsOf(S.InnerAxes));
   int64_t Groups = ceilDiv(elementCount(extentsOf(S.Axes)), ResultsInGroup);
-  int64_t Wanted =
+  int64_t Ways =
       std::min(T.Model.ComputeUnits * 2 / Groups, Terms / MinTermsInGroup * 2);
-  if (!S.reduces() || Wanted < 8)
-    return std::nullopt;
+  return S.reduces() && Ways >= MinWays ? Ways : 1;
+}
+
+std::optional<ReductionSplit> splitNear(const Stage &S, int64_t Wanted) {
   for (size_t Axis = 0; Axis < S.InnerAxes.size(); ++Axis)
     for (int64_t Ways = Wanted; Ways >= std::max<int64_t>(4, Wanted / 8);
          --Ways)
@@ -68,13 +71,20 @@ std::optional<ReductionSplit> splitAcrossGroups(const Stage &S,
   return std::nullopt;
 }
 
+/// Shares out the reductions whose results are too few to fill the device.
 void splitLongReductions(Block &Steps, const Target &T) {
   Block Split;
   for (Step &S : Steps) {
-    if (std::optional<ReductionSplit> How = splitAcrossGroups(S.Work, T)) {
-      auto [Parts, Whole] = splitReduction(S.Work, *How, Storage::Temporary);
-      Split.push_back(Step::compute(std::move(Parts)));
-      S.Work = std::move(Whole);
+    Stage &Work = S.Work;
+    if (int64_t Wanted = waysToFillDevice(Work, T); Wanted > 1) {
+      // Each part is then one run of memory, and not a slice of every row.
+      if (Work.Form == Stage::Reduce && flatten(Work).InnerAxes.size() == 1)
+        Work.InnerAxes = {mergeAxes(Work, "r", Work.InnerAxes)};
+      if (std::optional<ReductionSplit> How = splitNear(Work, Wanted)) {
+        auto [Parts, Whole] = splitReduction(Work, *How, Storage::Temporary);
+        Split.push_back(Step::compute(std::move(Parts)));
+        Work = std::move(Whole);
+      }
     }
     Split.push_back(std::move(S));
   }
@@ -145,6 +155,11 @@ private:
                                                                 : Launched;
   }
   double cyclesTo(size_t End) const { return Best[End][bestAt(End)].Total; }
+  /// The time of the leg that ends at \p End, if that is a lone loop.
+  double loneLoopBefore(size_t End) const {
+    const Candidate &Last = Best[End][InRelay].Chosen;
+    return Last.IsLoneLoop ? Last.Time.AsLeg : 0;
+  }
   double cycles() const { return cyclesTo(Steps.size()); }
 
   std::vector<KernelStep> build(Ending How) const {
@@ -209,7 +224,7 @@ private:
       for (size_t I = 0; I < Sums.size(); ++I) {
         Sums[I] += InOneGroup[I].Cycles[Begin];
         // Far slower than the same steps apart, it is not worth a measurement.
-        if (cyclesTo(Begin) + Sums[I] <
+        if (cyclesTo(Begin) + Sums[I] - loneLoopBefore(Begin) <
             cyclesTo(End) + 2 * T.Model.LaunchLatency)
           Options.push_back(
               inOneGroup(Begin, End, InOneGroup[I].GroupSize, Sums[I]));
@@ -222,12 +237,14 @@ private:
                        double Cycles) const {
     // As a leg, a long loop measures this much slower than on its own.
     constexpr double Slowdown = 1.1;
+    bool Loops = hasLoop(range(Begin, End));
     return {format("group={} whole", Size),
             {Cycles, Size == T.RelayGroupSize ? Cycles * Slowdown : INFINITY},
             [=] {
               return makeOneGroupKernel(range(Begin, End),
                                         internalTo(Begin, End), Size, T);
-            }};
+            },
+            Loops};
   }
 
   std::vector<Candidate> aloneCandidates(const Stage &S, size_t Count) const {
@@ -239,6 +256,17 @@ private:
           {K.str(), K.Time, [=] { return makeKernel(*Shared, K, T); }});
     assert(!Options.empty() && "one point for each work-item always fits");
     return Options;
+  }
+
+  /// How much of \p Cycles a lone loop saves by running beside the one
+  /// before it, as the two directions of a recurrence can.
+  double overlap(size_t End, const Path &Last, double Cycles) const {
+    double Shared = std::min(Cycles, loneLoopBefore(Last.Begin));
+    if (!Last.Chosen.IsLoneLoop || Shared == 0)
+      return 0;
+    GlobalUses Previous(range(Best[Last.Begin][InRelay].Begin, Last.Begin));
+    return Previous.conflictWith(GlobalUses(range(Last.Begin, End))) ? 0
+                                                                     : Shared;
   }
 
   /// Offers \p Last as the end of the paths to \p End. \p Added has what it
@@ -254,7 +282,7 @@ private:
     };
     Offer(bestAt(Last.Begin), Launched, Added.Alone);
     Offer(Launched, InRelay, withLaunch(0, T) + Added.AsLeg);
-    Offer(InRelay, InRelay, Added.AsLeg);
+    Offer(InRelay, InRelay, Added.AsLeg - overlap(End, Last, Added.AsLeg));
     Offer(AllInRelay, AllInRelay, Added.AsLeg);
   }
 

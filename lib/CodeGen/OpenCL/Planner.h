@@ -15,6 +15,8 @@ struct Candidate {
   std::string Choice;
   Duration Time;
   std::function<Kernel()> Build;
+  /// Whether it has a loop in one work-group, and leaves the device idle.
+  bool IsLoneLoop = false;
 };
 
 /// Whether all that use a buffer are among the steps at hand.

@@ -2,7 +2,7 @@
 
 #include "Relay.h"
 
-#include "llvm/ADT/DenseSet.h"
+#include "GlobalUses.h"
 
 namespace nnc {
 namespace {
@@ -12,36 +12,15 @@ constexpr size_t MaxPorts = 256;
 /// Drivers compile a relay as one function.
 constexpr size_t MaxLegs = 160;
 
-/// The global memory that some kernels use.
-struct Footprint {
-  llvm::DenseSet<const Buffer *> Used, Written;
-
-  void add(const KernelStep &S) {
-    forEachStage(S.Work.Body, [&](const Stage &Work) {
-      for (Expr Read : collect(Work.expressions(), Op::Read))
-        Used.insert(Read.buffer());
-      for (const Store &Out : Work.Stores) {
-        Used.insert(Out.Target);
-        Written.insert(Out.Target);
-      }
-    });
-    for (const KernelStep &Inner : S.Body)
-      add(Inner);
-  }
-
-  bool conflictsWith(const Footprint &Other) const {
-    return llvm::any_of(Used, [&](const Buffer *B) {
-      return (Written.contains(B) ? Other.Used : Other.Written).contains(B);
-    });
-  }
-};
-
+/// An upper bound, as the kernels of a loop may share theirs.
 size_t countPorts(const KernelStep &S) {
-  Footprint Memory;
-  Memory.add(S);
-  return llvm::count_if(Memory.Used, [](const Buffer *B) {
-    return B->Kind == Storage::Input || B->Kind == Storage::Output;
-  });
+  size_t Count = llvm::count_if(
+      llvm::make_first_range(GlobalUses(S.Work.Body).Of), [](const Buffer *B) {
+        return B->Kind == Storage::Input || B->Kind == Storage::Output;
+      });
+  for (const KernelStep &Inner : S.Body)
+    Count += countPorts(Inner);
+  return Count;
 }
 
 size_t countKernels(const KernelStep &S) {
@@ -53,18 +32,17 @@ size_t countKernels(const KernelStep &S) {
 
 /// Lets independent neighbours, such as a detector's heads, run side by side.
 void markOverlaps(llvm::MutableArrayRef<KernelStep> Legs) {
-  std::optional<Footprint> Running;
+  std::optional<GlobalUses> Running;
   for (KernelStep &S : Legs) {
     if (S.Form != Step::Compute) {
       markOverlaps(S.Body);
       Running.reset();
       continue;
     }
-    Footprint Own;
-    Own.add(S);
-    S.Overlaps = Running && !Own.conflictsWith(*Running);
+    GlobalUses Own(S.Work.Body);
+    S.Overlaps = Running && !Own.conflictWith(*Running);
     if (S.Overlaps)
-      Running->add(S);
+      Running->add(S.Work.Body);
     else
       Running = std::move(Own);
   }
@@ -85,7 +63,6 @@ size_t countLegs(ArrayRef<KernelStep> Steps) {
 } // namespace
 
 void formRelays(std::vector<KernelStep> &Steps) {
-
   std::vector<KernelStep> Joined;
   for (llvm::MutableArrayRef<KernelStep> Rest = Steps; !Rest.empty();) {
     size_t Count = countLegs(Rest);

@@ -97,7 +97,6 @@ void forEachStep(LoopBuilder &B, int64_t Depth, const Schedule &How,
   if (Whole > 1) {
     Expr Number = makeAxis("k", Whole);
     StepCode Code = Body(Number);
-
     if (How.ReadsAhead)
       loopReadingAhead(B, Number, Code, How);
     else
