@@ -145,6 +145,7 @@ constexpr Target nvidia() {
   T.HasMatrixUnit = true;
   T.MaxRecomputation = 16;
   T.Builtins = NvidiaBuiltins;
+  T.HasFastLocalMemory = true;
   T.HasShuffle = true;
   T.RelayGroupSize = 512;
   T.RelayBuiltins = NvidiaRelay;
@@ -205,8 +206,14 @@ constexpr Target cpu() {
   return T;
 }
 
-constexpr Target Targets[] = {nvidia(), mali(), adreno(),           intel(),
-                              amd(),    cpu(),  portable("generic")};
+constexpr Target generic() {
+  Target T = portable("generic");
+  T.HasFastLocalMemory = true;
+  return T;
+}
+
+constexpr Target Targets[] = {nvidia(), mali(), adreno(), intel(),
+                              amd(),    cpu(),  generic()};
 
 SmallVector<StringRef> wordsOf(StringRef Text) {
   SmallVector<StringRef> Words;

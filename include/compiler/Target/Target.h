@@ -75,6 +75,8 @@ struct Target {
   bool HasShuffle = false;
   /// Whether vectors of halves multiply faster than those of floats.
   bool HasHalfArithmetic = false;
+  /// Whether local memory is much faster than the cache.
+  bool HasFastLocalMemory = false;
   /// What each kernel declares besides its work-group's size.
   StringRef KernelAttribute = "";
   /// A relay runs several kernels in one launch, which needs work-groups that

@@ -200,6 +200,26 @@ void forEachTile(const Profile &P, const Target &T, Visitor Visit) {
     forEachMatrixTile(P, Visit);
 }
 
+void forEachStagedTile(const Profile &P, const Target &T, Visitor Visit) {
+  Schedule How;
+  How.Lanes = 4;
+  How.Step = 16;
+  How.ReadsAhead = 1;
+  How.IsStaged = true;
+  // No vector may reach from one tap of a window into the next.
+  if (!T.HasFastLocalMemory || !P.IsProduct || P.SumType != Scalar::F32 ||
+      P.IsInPlace || P.Extent[Depth] % How.Lanes != 0 ||
+      P.terms() < 2 * How.Step)
+    return;
+  for (auto [Rows, Columns] : {std::pair(4, 4), {8, 4}, {8, 8}}) {
+    How.Rows = Rows;
+    How.Columns = Columns;
+    if (double(Rows * Columns) / double(How.Lanes) * P.StoreWork <=
+        MaxEpilogueSize)
+      Visit(How);
+  }
+}
+
 SmallVector<ReductionSplit> splitsOf(const Profile &P, const Target &T,
                                      int64_t MaxWays) {
   SmallVector<ReductionSplit> Splits{{}};

@@ -15,6 +15,9 @@ namespace nnc {
 /// Visits each tile with its inner loop. None of them splits the reduction.
 void forEachTile(const Profile &P, const Target &T,
                  function_ref<void(const Schedule &)> Visit);
+/// Those that are staged, which only a kernel of one stage can be.
+void forEachStagedTile(const Profile &P, const Target &T,
+                       function_ref<void(const Schedule &)> Visit);
 
 /// The ways to share out a reduction, starting with not at all.
 SmallVector<ReductionSplit> splitsOf(const Profile &P, const Target &T,

@@ -28,6 +28,9 @@ constexpr double MatrixInterval = 7;
 /// However far a loop is unrolled, drivers keep only so many loads going.
 constexpr double LoadsInFlight = 8;
 constexpr double CacheLineBytes = 128;
+/// The cost of a line that a float product reads: the nearest cache often
+/// misses.
+constexpr double StreamedLine = 2;
 
 double ceiling(double A, double B) { return std::ceil(A / B); }
 
@@ -52,12 +55,14 @@ public:
   Tally run() {
     if (How.usesMatrixUnit())
       countMatrixTerms();
+    else if (How.IsStaged)
+      countStagedTerms();
     else if (P.reduces())
       countTerms();
     if (P.Merged > 1)
       countMerging();
     for (const Access &A : P.Accesses)
-      if (!How.usesMatrixUnit() || !A.InTerm)
+      if (!A.InTerm || !(How.usesMatrixUnit() || How.IsStaged))
         countAccess(A);
     if (How.Multiplier == Unit::Plain)
       Sum.Waits = std::max(Sum.Waits,
@@ -171,6 +176,21 @@ private:
     countWaits();
   }
 
+  void countStagedTerms() {
+    double Steps = ceiling(double(P.terms()), double(How.Step));
+    double Lines = Steps * double(How.Step);
+    // The vectors that a work-item reads from each line, and copies each step.
+    double Vectors = double(How.Rows + How.Columns) / double(How.Lanes);
+    double Tiles = double(P.Extent[Row] * P.Extent[Column]) / Points;
+    double Copies = double((P.Extent[Row] + P.Extent[Column]) * How.Step) /
+                    double(How.Lanes) / Tiles;
+    Sum.Instructions +=
+        Lines * (Points + Vectors) + Steps * Copies * (P.Window > 1 ? 14 : 6);
+    Sum.Memory += Lines * Vectors * 2.5 + Steps * Copies * 15;
+    Sum.Waits += 2 * T.Model.LoadLatency + Steps * 2 * BarrierLatency;
+    Sum.Registers += Points + Vectors * 8 + Copies * 4 - 8;
+  }
+
   /// How many distinct elements of \p A the tile needs, for each term.
   double distinct(const Access &A) const {
     if (How.usesMatrixUnit())
@@ -246,7 +266,10 @@ private:
             : Repeats;
     double Elements = distinct(A) * Times, PerLoad = widthOf(A),
            Loads = Elements / PerLoad;
-    Sum.Memory += Loads * linesOf(A, PerLoad * double(A.Bytes));
+    bool Streams = A.InTerm && !A.IsLocal && P.IsProduct &&
+                   isFloat(P.SumType) && !T.isCPU();
+    Sum.Memory += Loads * linesOf(A, PerLoad * double(A.Bytes)) *
+                  (Streams ? StreamedLine : 1);
     bool Hoisted =
         !A.IsLocal && ((P.Extent[Depth] >= 2 * How.Step && A.InTerm) ||
                        (T.isCPU() && P.Extent[Column] > How.Columns));
@@ -289,6 +312,15 @@ private:
   bool HasWaited = false;
   double GlobalLoads = 0;
 };
+
+/// Waves that read ahead do not stall on loads, and so fill each other's gaps.
+/// Float tiles that read for themselves measure no gain.
+double unhiddenLatency(const Profile &P, const Schedule &How) {
+  if (How.IsStaged)
+    return 0.4;
+  bool IsPlainFloat = How.Multiplier == Unit::Plain && isFloat(P.SumType);
+  return How.ReadsAhead && !IsPlainFloat ? 0.55 : 1;
+}
 
 /// The cycles of a compute unit's busiest resource, for one work-group.
 double busiest(const Cost &Group, const Machine &M) {
@@ -359,10 +391,10 @@ Cost estimate(const Profile &P, const Schedule &How, int GroupSize,
       BarrierLatency + Rounds * (Item.Waits * ExposedLatency +
                                  std::max(Item.Instructions * LoneIssueInterval,
                                           Item.Matrix * 7));
-  // Waves that do not stall on loads fill each other's gaps.
-  if (How.ReadsAhead)
-    Group.Latency *= 0.55;
+  Group.Latency *= unhiddenLatency(P, How);
   Group.Registers = Item.Registers;
+  if (How.IsStaged)
+    Group.LocalBytes = Panels::bytes(P.Extent[Row], P.Extent[Column], How);
   return Group;
 }
 

@@ -94,12 +94,15 @@ private:
       Work.substitute(Old, New);
       const Schedule &How = *Next++;
       B.comment(How.str());
-      if (How.usesMatrixUnit())
+      auto Synchronize = [&] { B.effect(Barrier, BarrierArguments); };
+      if (How.IsStaged)
+        emitStagedTiles(B, Work, How, *K.Staging, Workers, Synchronize);
+      else if (How.usesMatrixUnit())
         emitMatrixTiles(B, Work, How, Workers);
       else
         emitRegisterTiles(B, Work, How, Workers, T);
       if (K.GroupSize > 1 && !(IsLast && &S == &Steps.back()))
-        B.effect(Barrier, BarrierArguments);
+        Synchronize();
     }
   }
 
@@ -150,12 +153,20 @@ Kernel makeKernel(const Stage &S, const KernelSchedule &Chosen,
   K.Grid = Tiled.Grid;
   K.Groups = elementCount(extentsOf(K.Grid));
   K.append(K.Body, Tiled.Stages[0], Chosen.How, T);
+  if (Chosen.How.IsStaged)
+    K.Staging.emplace(Chosen.BlockRows, Chosen.BlockColumns, Chosen.How);
   return K;
 }
 
-MemoryPlan planLocalMemory(ArrayRef<Step> Steps, const Target &T) {
+MemoryPlan planLocalMemory(ArrayRef<Step> Steps, const Target &T,
+                           const std::optional<Panels> &Staging) {
   MemoryPlanner Planner(
       [](const Buffer *B) { return B->Kind == Storage::Local; });
+  if (Staging) {
+    Planner.touch(Staging->Operands);
+    Planner.touch(Staging->Factors);
+    Planner.advance();
+  }
   // A lone work-item has no barriers, without which a compiler may reorder
   // accesses of different types to the same place.
   if (T.isCPU())

@@ -22,6 +22,10 @@ struct Kernel {
   Block Body;
   /// One for each stage of Body, in order.
   std::vector<Schedule> Schedules;
+  /// Only if its first schedule is staged.
+  std::optional<Panels> Staging;
+  /// Where its local buffers lie, once it is complete.
+  MemoryPlan Local;
   /// How it was chosen: what a tuning file calls it, and the expected time.
   std::string Choice;
   double Cycles = 0;
@@ -39,8 +43,9 @@ inline bool hasLoop(ArrayRef<Step> Steps) {
                       [](const Step &S) { return S.Form == Step::Repeat; });
 }
 
-/// Places the local buffers of \p Steps.
-MemoryPlan planLocalMemory(ArrayRef<Step> Steps, const Target &T);
+/// Places the local buffers of \p Steps, which may reuse those of \p Staging.
+MemoryPlan planLocalMemory(ArrayRef<Step> Steps, const Target &T,
+                           const std::optional<Panels> &Staging = {});
 
 StmtList emitKernel(const Kernel &K, const Target &T);
 /// The same for one share of a relay's leg.

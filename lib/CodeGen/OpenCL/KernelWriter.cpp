@@ -75,7 +75,6 @@ void KernelWriter::declareGlobals(Function &F, ArrayRef<BufferAccess> Uses,
 
 KernelWriter::Function KernelWriter::translate(const Kernel &K,
                                                const StmtList &Body,
-                                               const MemoryPlan &Local,
                                                const Regions &Where,
                                                ArrayRef<Expr> Counters) {
   Function F{{{}, {}, K.Groups, K.GroupSize}};
@@ -87,7 +86,7 @@ KernelWriter::Function KernelWriter::translate(const Kernel &K,
   declareGlobals(F, Globals, Where);
   for (BufferAccess Use : Locals)
     declarePointer(F, {Use.Memory, true}, "scratch",
-                   std::to_string(Local.offsetOf(Use.Memory)));
+                   std::to_string(K.Local.offsetOf(Use.Memory)));
   for (unsigned I = 0; I < Counters.size(); ++I) {
     F.Call.Arguments.push_back({Argument::Counter, I});
     F.Parameters.push_back("int " + Text.name(Counters[I]));
@@ -125,10 +124,9 @@ Launch KernelWriter::defineKernel(Function F, int64_t ScratchBytes,
 
 Launch KernelWriter::writeKernel(const Kernel &K, const Regions &Where,
                                  ArrayRef<Expr> Counters) {
-  MemoryPlan Local = planLocalMemory(K.Body, T);
-  Function F = translate(K, emitKernel(K, T), Local, Where, Counters);
+  Function F = translate(K, emitKernel(K, T), Where, Counters);
   std::vector<unsigned> Origins = F.Call.origins();
-  return defineKernel(std::move(F), Local.Bytes, functionStem(P, Origins),
+  return defineKernel(std::move(F), K.Local.Bytes, functionStem(P, Origins),
                       describeOrigins(P, Origins));
 }
 

@@ -41,8 +41,7 @@ private:
   static std::string regionName(Argument Region);
   /// Its local buffers lie in `scratch`, which the caller declares.
   Function translate(const Kernel &K, const StmtList &Body,
-                     const MemoryPlan &Local, const Regions &Where,
-                     ArrayRef<Expr> Counters);
+                     const Regions &Where, ArrayRef<Expr> Counters);
   void declarePointer(Function &F, BufferAccess Use, StringRef Region,
                       StringRef Offset);
   void declareGlobals(Function &F, ArrayRef<BufferAccess> Uses,

@@ -20,21 +20,6 @@ namespace {
 constexpr int64_t WaveSize = 32, FragmentRows = 8, FragmentColumns = 16;
 constexpr int64_t VectorBytes = 16;
 
-/// If the depth is whole steps, all taps take each step before the next. Their
-/// operands overlap, and so are still in the nearest cache.
-Stage mergeWindow(Stage S, int64_t Step) {
-  Shape Extents = extentsOf(S.InnerAxes);
-  Expr Merged = makeAxis("r", elementCount(Extents));
-  int64_t Run = Extents.back() % Step == 0 ? Step : Extents.back();
-  Extents.insert(Extents.begin(), Extents.back() / Run);
-  Extents.back() = Run;
-  Index At = delinearize(Merged, Extents);
-  At.back() = At.front() * Run + At.back();
-  S.substitute(S.InnerAxes, ArrayRef<Expr>(At).drop_front());
-  S.InnerAxes = {Merged};
-  return S;
-}
-
 class MatrixEmitter {
 public:
   MatrixEmitter(LoopBuilder &B, const Stage &S, const Schedule &How,

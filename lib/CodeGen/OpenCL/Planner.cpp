@@ -97,9 +97,7 @@ bool fitsRelay(const KernelStep &S, const Target &T) {
   return S.Form == Step::Repeat
              ? llvm::all_of(S.Body,
                             [](const KernelStep &In) { return In.IsLeg; })
-             : layOutLeg(K.Groups, K.GroupSize,
-                         planLocalMemory(K.Body, T).Bytes, T)
-                       .Teams > 0;
+             : layOutLeg(K.Groups, K.GroupSize, K.Local.Bytes, T).Teams > 0;
 }
 
 /// How the steps up to some position end.
@@ -170,6 +168,7 @@ private:
       KernelStep &Out = Plan.emplace_back();
       if (Last.Chosen.Build) {
         Out.Work = Last.Chosen.Build();
+        Out.Work.Local = planLocalMemory(Out.Work.Body, T, Out.Work.Staging);
         Out.Work.Source = range(Last.Begin, End).vec();
         Out.Work.Choice = Last.Chosen.Choice;
         Out.Work.Cycles =

@@ -121,17 +121,16 @@ private:
   }
 
   Leg writeLeg(const Kernel &K) {
-    MemoryPlan Local = planLocalMemory(K.Body, T);
-    LegLayout Layout = layOutLeg(K.Groups, K.GroupSize, Local.Bytes, T);
-    ScratchBytes = std::max(ScratchBytes, Local.Bytes * Layout.Teams);
+    LegLayout Layout = layOutLeg(K.Groups, K.GroupSize, K.Local.Bytes, T);
+    ScratchBytes = std::max(ScratchBytes, K.Local.Bytes * Layout.Teams);
     Expr Share = makeAxis("share", Layout.Shares);
     Function F =
-        Out.translate(K, emitLeg(K, Layout, Share, T), Local, Where, Counters);
+        Out.translate(K, emitLeg(K, Layout, Share, T), Where, Counters);
     F.Parameters.append(
         {"__local uchar *scratch", "int " + Out.Text.name(Share)});
-    if (Local.Bytes > 0 && Layout.Teams > 1)
+    if (K.Local.Bytes > 0 && Layout.Teams > 1)
       F.Body.insert(0, format("  scratch += relay_item() / {} * {};\n",
-                              K.GroupSize, Local.Bytes));
+                              K.GroupSize, K.Local.Bytes));
     std::vector<unsigned> Origins = F.Call.origins();
     Launch Call =
         Out.define(std::move(F), "static inline", functionStem(Out.P, Origins),

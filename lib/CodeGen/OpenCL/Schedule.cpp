@@ -39,6 +39,8 @@ std::string Schedule::str() const {
   std::string Text =
       format("tile={}x{}x{} lanes={} step={}x{}{}", Planes, Rows, Columns,
              Lanes, Step, Unroll, Units[size_t(Multiplier)]);
+  if (IsStaged)
+    Text += " staged";
   if (MergesWindow)
     Text += " merged";
   if (ReadsAhead)
@@ -107,6 +109,21 @@ void forEachStep(LoopBuilder &B, int64_t Depth, const Schedule &How,
   }
   if (Depth % How.Step != 0)
     RunOnce(Whole);
+}
+
+// If the depth is whole steps, all taps take each step before the next. Their
+// operands overlap, and so are still in the nearest cache.
+Stage mergeWindow(Stage S, int64_t Step) {
+  Shape Extents = extentsOf(S.InnerAxes);
+  Expr Merged = makeAxis("r", elementCount(Extents));
+  int64_t Run = Extents.back() % Step == 0 ? Step : Extents.back();
+  Extents.insert(Extents.begin(), Extents.back() / Run);
+  Extents.back() = Run;
+  Index At = delinearize(Merged, Extents);
+  At.back() = At.front() * Run + At.back();
+  S.substitute(S.InnerAxes, ArrayRef<Expr>(At).drop_front());
+  S.InnerAxes = {Merged};
+  return S;
 }
 
 Stage withSignedFactor(Stage S) {

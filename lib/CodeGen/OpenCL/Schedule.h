@@ -35,6 +35,8 @@ struct Schedule {
   bool UnrollsWindow = false;
   /// On the matrix unit, whether all inner axes count as one.
   bool MergesWindow = false;
+  /// Whether a work-group copies each step to local memory for all its tiles.
+  bool IsStaged = false;
   /// With more than one way, this schedule is that of the partial sums.
   ReductionSplit Split = {};
 
@@ -80,6 +82,8 @@ struct StepCode {
 void forEachStep(LoopBuilder &B, int64_t Depth, const Schedule &How,
                  function_ref<StepCode(Expr Number)> Body);
 
+/// \p S with one inner axis, which is taken in steps of \p Step.
+Stage mergeWindow(Stage S, int64_t Step);
 /// \p S with a signed factor, as the instructions on bytes want it.
 Stage withSignedFactor(Stage S);
 /// \p Side of a contraction where \p Inside holds. Elsewhere it reads nothing,
@@ -98,6 +102,22 @@ void emitRegisterTiles(LoopBuilder &B, const Stage &S, const Schedule &How,
 /// Each wave keeps a tile of results in the matrix unit's layout.
 void emitMatrixTiles(LoopBuilder &B, const Stage &S, const Schedule &How,
                      const Team &Workers);
+
+/// Where a work-group keeps one step of a staged product's two sides.
+struct Panels {
+  /// Floats after each line, which spread a transposing copy over the banks.
+  static constexpr int64_t Padding = 4;
+  const Buffer *Operands, *Factors;
+
+  Panels(int64_t Rows, int64_t Columns, const Schedule &How);
+  static int64_t bytes(int64_t Rows, int64_t Columns, const Schedule &How) {
+    return (Rows + Columns + 2 * Padding) * How.Step * How.Split.Ways * 4;
+  }
+};
+/// \p Block must have exactly one tile for each work-item.
+void emitStagedTiles(LoopBuilder &B, const Stage &Block, const Schedule &How,
+                     const Panels &Local, const Team &Workers,
+                     function_ref<void()> Synchronize);
 
 } // namespace nnc
 

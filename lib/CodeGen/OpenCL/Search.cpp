@@ -51,21 +51,29 @@ public:
     bool IsLarge =
         P.results() >= int64_t(T.Model.ComputeUnits) * 8192 && P.IsProduct;
     for (ReductionSplit Split : splitsOf(P, T, IsLarge ? 1 : MaxGroupSize))
-      forEachTile(
-          Split.Ways > 1 ? P.split(Split).first : P, T, [&](Schedule How) {
-            How.Split = Split;
-            if (Split.Ways == 1 && !T.isCPU() && !How.usesMatrixUnit())
-              trySpread(How);
-            if (Split.Ways > 1
-                    ? How.Planes == 1 && (!Split.Interleaved || How.Rows == 1)
-                    : T.isCPU() || P.IsProduct)
-              tryBlocks(How);
-          });
+      trySplit(Split);
     prune();
     return Best;
   }
 
 private:
+  void trySplit(ReductionSplit Split) {
+    Profile Part = Split.Ways > 1 ? P.split(Split).first : P;
+    forEachTile(Part, T, [&](Schedule How) {
+      How.Split = Split;
+      if (Split.Ways == 1 && !T.isCPU() && !How.usesMatrixUnit())
+        trySpread(How);
+      if (Split.Ways > 1
+              ? How.Planes == 1 && (!Split.Interleaved || How.Rows == 1)
+              : T.isCPU() || P.IsProduct)
+        tryBlocks(How);
+    });
+    forEachStagedTile(Part, T, [&](Schedule How) {
+      How.Split = Split;
+      tryStaged(How);
+    });
+  }
+
   void prune() {
     llvm::stable_sort(Best, [&](const auto &A, const auto &B) {
       return A.Time.rank(T) < B.Time.rank(T);
@@ -126,6 +134,18 @@ private:
           K.GroupSize =
               int(llvm::alignTo(Across * Down * PerTile, T.Model.WaveSize));
         tryBlock(K);
+      }
+  }
+
+  /// Each work-item has one tile.
+  void tryStaged(const Schedule &How) {
+    for (int64_t Down : {4, 8, 16})
+      for (int64_t Across : {4, 8, 16}) {
+        KernelSchedule K{How, Down * How.Rows, Across * How.Columns,
+                         int(Down * Across * How.Split.Ways)};
+        if (Down * Across >= T.Model.WaveSize && K.GroupSize <= MaxGroupSize &&
+            K.BlockRows <= P.Extent[Row] && K.BlockColumns <= P.Extent[Column])
+          tryBlock(K);
       }
   }
 
