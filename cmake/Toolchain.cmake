@@ -9,6 +9,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+# Most of the time to compile or lint a file goes into headers that all of them share.
+option(CMAKE_UNITY_BUILD "Compile a library's files in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+
 # Without a build type: quick to build, quick enough to run, and with assertions.
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O1)

@@ -1,15 +1,10 @@
-# Most of the time to compile a file goes into the headers that all of them share.
-target_precompile_headers(nncIR PRIVATE <compiler/IR/Program.h>)
-target_precompile_headers(nncImport PRIVATE <compiler/IR/Graph.h> <flatbuffers/flatbuffers.h>)
-target_precompile_headers(nncPasses PRIVATE <compiler/Passes/Lowering/Lowering.h>)
-
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 set(common ${PROJECT_SOURCE_DIR}/tools/nnc/Common)
 
 # Most of the time to run an input would go into counting the branches of their inner loops.
 set_source_files_properties(${lib}/IR/Evaluate.cpp ${lib}/IR/Interpreter.cpp ${lib}/IR/Type.cpp
   ${lib}/Passes/Lowering/AffineFit.cpp TARGET_DIRECTORY nncIR nncPasses
-  PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=fuzzer-no-link" SKIP_PRECOMPILE_HEADERS ON)
+  PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=fuzzer-no-link")
 
 # The mutators' own branches must not count as coverage.
 add_library(nncMutators STATIC Dice.cpp FlatBufferMutator.cpp TextMutator.cpp)

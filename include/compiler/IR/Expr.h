@@ -158,6 +158,7 @@ inline Expr clamp(Expr X, Expr Low, Expr High) {
   return min(max(X, Low), High);
 }
 Expr abs(Expr X);
+inline Expr square(Expr X) { return X * X; }
 /// C's integer division, which rounds toward zero.
 Expr divideTruncating(Expr A, Expr B);
 

@@ -9,7 +9,7 @@
 namespace nnc {
 namespace {
 
-constexpr llvm::StringLiteral Prelude =
+constexpr llvm::StringLiteral CxxPrelude =
 #include "prelude.h.txt.inc"
     ;
 
@@ -98,7 +98,7 @@ public:
         "  decltype(&entry0) const entries[] = {{{}}};\n"
         "  return entries[entry](weights, arena, state, inputs, outputs, "
         "max_iterations);\n}}\n",
-        StringRef(Prelude), Text.helpers(), Functions, Entries,
+        StringRef(CxxPrelude), Text.helpers(), Functions, Entries,
         StringRef(EntryParameters), StringRef(Dispatch).drop_back(2));
     return Result;
   }

@@ -27,7 +27,6 @@ template <Expr (*Function)(Expr)> Error lowerSigned(Lowering &L) {
 }
 
 Expr negate(Expr X) { return -X; }
-Expr square(Expr X) { return X * X; }
 Expr sign(Expr X) { return cast(widen(X).type(), (X > 0) - (X < 0)); }
 
 Error lowerAbs(Lowering &L) {

@@ -9,8 +9,6 @@
 namespace nnc {
 namespace {
 
-Expr square(Expr X) { return X * X; }
-
 Error yieldQuantizedL2(Lowering &L, const ReducedAxes &Rows) {
   constexpr int FractionBits = 7;
   constexpr int64_t MaxLength = INT32_MAX / (UINT8_MAX * UINT8_MAX);

@@ -45,7 +45,7 @@ void printLaunches(const Bundle &B, const manifest::VariantT &V) {
   }
 }
 
-json::Object jsonOf(const manifest::VariantT &V) {
+json::Object variantAsJson(const manifest::VariantT &V) {
   return json::Object{{"target", jsonText(V.target)},
                       {"launches", int64_t(launchCount(V))},
                       {"arena_bytes", int64_t(V.arena_bytes)},
@@ -56,10 +56,10 @@ void printAsJson(const Bundle &B, const manifest::VariantT &Chosen) {
   const manifest::ManifestT &M = B.manifest();
   json::Array Entries, Variants;
   for (const Signature &Entry : B.entries())
-    Entries.push_back(tool::jsonOf(Entry));
+    Entries.push_back(jsonOf(Entry));
   for (const auto &V : M.variants)
-    Variants.push_back(jsonOf(*V));
-  json::Object Fields = jsonOf(Chosen);
+    Variants.push_back(variantAsJson(*V));
+  json::Object Fields = variantAsJson(Chosen);
   Fields["kind"] = "bundle";
   Fields["format_version"] = M.format_version;
   Fields["entries"] = std::move(Entries);
