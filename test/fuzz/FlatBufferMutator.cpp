@@ -176,9 +176,9 @@ private:
   flatbuffers::FlatBufferBuilder Builder;
 };
 
-class Mutator : Dice {
+class TreeMutator : Dice {
 public:
-  Mutator(const Codec &Format, Fields &Root, unsigned Seed)
+  TreeMutator(const Codec &Format, Fields &Root, unsigned Seed)
       : Dice(Seed), Format(Format) {
     collect(Root);
   }
@@ -312,7 +312,7 @@ size_t mutateFlatBuffer(const uint8_t *Schema, uint8_t *Data, size_t Size,
                         size_t MaxSize, unsigned Seed) {
   Codec Format(Schema);
   Fields Root = Format.read(Data);
-  Mutator(Format, Root, Seed).run();
+  TreeMutator(Format, Root, Seed).run();
   flatbuffers::DetachedBuffer Changed = Format.write(Root);
   if (Changed.size() > MaxSize)
     return LLVMFuzzerMutate(Data, Size, MaxSize);

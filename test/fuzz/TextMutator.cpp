@@ -54,9 +54,9 @@ char kindOf(const Tokens &Text, size_t I) {
   return I > 0 && Text[I - 1] == "=" ? 'v' : 'w';
 }
 
-class Mutator : Dice {
+class LineMutator : Dice {
 public:
-  Mutator(StringRef Own, StringRef Other, unsigned Seed)
+  LineMutator(StringRef Own, StringRef Other, unsigned Seed)
       : Dice(Seed), Text(split(Own)), Donor(split(Other)) {}
 
   std::string run() {
@@ -144,7 +144,7 @@ private:
 size_t mutateText(uint8_t *Data, size_t Size, size_t MaxSize, StringRef Donor,
                   unsigned Seed) {
   StringRef Old(reinterpret_cast<const char *>(Data), Size);
-  std::string New = Seed % 8 ? Mutator(Old, Donor, Seed).run() : "";
+  std::string New = Seed % 8 ? LineMutator(Old, Donor, Seed).run() : "";
   if (New.empty() || New == Old || New.size() > MaxSize)
     return LLVMFuzzerMutate(Data, Size, MaxSize);
   llvm::copy(New, Data);
