@@ -194,7 +194,8 @@ private:
     return reinterpret(Word, vectorize(E, Both), Both.extent());
   }
 
-  /// The operand, the factor and a word of ones, for each update of a sum.
+  /// The operand, the factor and a mask of the operand's bytes that count, for
+  /// each update of a sum.
   SmallVector<Expr> stepValues(const Index &Tap, Expr Step) const {
     Index Old(S.InnerAxes.begin(), S.InnerAxes.end() - 1), New = Tap;
     Old.push_back(StepNumber);
@@ -209,6 +210,10 @@ private:
       Expr Needed = substitute(StepInside, Substep, Expr(U));
       if (Needed == boolean(false))
         break;
+      Expr Mask = DotWidth == 4
+                      ? words(cast(Scalar::I8, -cast(Scalar::I32, Needed)),
+                              Scalar::I32, 1)
+                      : 0;
       for (Index At : Offsets) {
         At.push_back(U);
         Expr A = substitute(StepOperand, Vars, At),
@@ -220,10 +225,7 @@ private:
                                DotWidth * byteSize(A.type()) == 4 ? Scalar::I32
                                                                   : Scalar::I16,
                                1),
-                         words(F, Scalar::I32, How.Lanes),
-                         DotWidth == 4
-                             ? words(cast(Scalar::I8, Needed), Scalar::I32, 1)
-                             : 0});
+                         words(F, Scalar::I32, How.Lanes), Mask});
       }
     }
     return Values;
@@ -253,16 +255,18 @@ private:
     }
   }
 
-  void update(size_t Point, Expr A, Expr F, Expr Ones) {
+  void update(size_t Point, Expr A, Expr F, Expr Mask) {
     Expr Sum = Sums[Point];
     Scalar Type = Sum.type();
     StringRef Sign = nameOf(S.Operand.type());
     if (DotWidth == 4) {
       std::string Name = format("dot4_{}_i8", Sign);
       B.assign(Sum, callPerLane(Name, Type, How.Lanes, {A, F, Sum}));
+      // Zeros among the ones, in place of the mask, crash Intel's CPU compiler.
+      constexpr int32_t Ones = 0x01010101;
       if (!OperandSums.empty() && Point % vectorsInRow() == 0)
         B.assign(operandSumOf(Point),
-                 call(Name, Type, 1, {A, Ones, operandSumOf(Point)}));
+                 call(Name, Type, 1, {A & Mask, Ones, operandSumOf(Point)}));
     } else if (DotWidth == 2) {
       B.assign(Sum,
                call(format("dot2_{}", Sign), Type, How.Lanes, {A, F, Sum}));

@@ -19,6 +19,14 @@ static inline long exact_dot(int4 a, int4 b) {
 #define SIGNED(word) convert_int4(as_char4(word))
 #define UNSIGNED(word) convert_int4(as_uchar4(word))
 
+#if defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
+BUILTIN int packed_dot(bool a_signed, uint a, uint b) {
+  return (int)exact_dot(a_signed ? SIGNED(a) : UNSIGNED(a), SIGNED(b));
+}
+#define dot_4x8packed_ss_int(a, b) packed_dot(true, a, b)
+#define dot_4x8packed_us_int(a, b) packed_dot(false, a, b)
+#endif
+
 #if defined(cl_arm_integer_dot_product_int8)
 BUILTIN int arm_dot(char4 a, char4 b) {
   return (int)exact_dot(SIGNED(a), SIGNED(b));
