@@ -4,8 +4,18 @@
 
 #include "compiler/Import/Import.h"
 #include "compiler/Passes/Passes.h"
+#include "compiler/Support/Refusals.h"
 
 namespace nnc {
+namespace {
+
+template <typename T> Expected<T> withGroupedErrors(Expected<T> Result) {
+  if (!Result)
+    return groupByCause(Result.takeError());
+  return Result;
+}
+
+} // namespace
 
 Error simplifyGraph(Graph &G) {
   NNC_TRY(findRowUpdates(G));
@@ -21,16 +31,16 @@ Error configureGraph(Graph &G, const CompileOptions &Options) {
 }
 
 Expected<Graph> loadGraph(StringRef ModelPath, const CompileOptions &Options) {
-  NNC_LET(G, importModel(ModelPath));
-  NNC_TRY(simplifyGraph(G));
+  NNC_LET(G, withGroupedErrors(importModel(ModelPath)));
+  NNC_TRY(groupByCause(simplifyGraph(G)));
   NNC_TRY(configureGraph(G, Options));
   return std::move(G);
 }
 
 Expected<Program> lowerGraph(Graph &G, const CompileOptions &Options) {
-  NNC_TRY(moveChannelsLast(G));
+  NNC_TRY(groupByCause(moveChannelsLast(G)));
   NNC_TRY(foldScales(G));
-  NNC_LET(P, lower(G));
+  NNC_LET(P, withGroupedErrors(lower(G)));
   if (Options.Batch)
     NNC_TRY(batch(P, *Options.Batch));
   return std::move(P);

@@ -3,6 +3,7 @@
 #include "compiler/Import/Import.h"
 
 #include "ArmNN/ArmNN.h"
+#include "OtherFormats.h"
 #include "TFLite/TFLite.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -21,9 +22,7 @@ Expected<Graph> readAnyFormat(const Data &File) {
     return parseGraph(Text);
   if (armnn::isModel(File.bytes()))
     return armnn::readModel(File);
-  // Arm NN's files have no identifier, so a damaged one looks like any other.
-  return fail("is not a model in a format that nnc reads, or is a damaged Arm "
-              "NN network");
+  return refuseOtherFormat(Text);
 }
 
 } // namespace
@@ -35,8 +34,10 @@ Expected<Graph> importModel(const Data &File) {
 }
 
 Expected<Graph> importModel(StringRef Path) {
-  // A device could be read for ever.
   llvm::sys::fs::file_type Kind = llvm::sys::fs::get_file_type(Path);
+  if (Kind == llvm::sys::fs::file_type::directory_file)
+    return refuseFolder(Path);
+  // A device could be read for ever.
   NNC_REQUIRE(Kind != llvm::sys::fs::file_type::character_file &&
                   Kind != llvm::sys::fs::file_type::block_file,
               "is a device, not a model");

@@ -17,7 +17,7 @@ Command ListOperators("list-operators", "Print the text of docs/operators.md",
 constexpr StringRef Preface = R"(# Operators
 
 What each operator of a model becomes. A supported operator runs on every back end. A model with others is refused in
-one message that lists them all, unless no output depends on them. [models.md](models.md) gives the limits.
+one message that lists each cause, unless no output depends on them. [models.md](models.md) gives the limits.
 
 This page is generated from the compiler's tables: `build/bin/nnc-test list-operators > docs/operators.md`.
 )";

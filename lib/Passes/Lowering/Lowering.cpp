@@ -3,6 +3,7 @@
 #include "compiler/Passes/Lowering/Lowering.h"
 
 #include "compiler/Passes/Passes.h"
+#include "compiler/Support/Refusals.h"
 
 namespace nnc {
 namespace {
@@ -40,6 +41,13 @@ Error checkArity(const Operator &Row, const Node &N) {
                   Row.Results == N.Results.size(),
               "has {} results, but gives {}", N.Results.size(), Row.Results);
   return Error::success();
+}
+
+/// Whether \p N fails whatever the shapes and values of its operands are.
+bool failsOnItsOwn(const Node &N) {
+  const Operator *Row = findOperator(N.Operator);
+  return !Row || N.Operator == "unsupported" ||
+         llvm::errorToBool(checkArity(*Row, N));
 }
 
 } // namespace
@@ -138,7 +146,8 @@ Error Lowering::lowerNode(NodeState &State) {
   if (!Result)
     return Result;
   Oversized = false;
-  return withContext(std::move(Result), State.Source.Source.describe());
+  Origin Short{Own.Kind, shortenName(Own.Name), Own.Index};
+  return withContext(std::move(Result), Short.describe());
 }
 
 Expected<std::vector<Tensor>> Lowering::call(StringRef Name,
@@ -171,20 +180,31 @@ Expected<std::vector<Tensor>> Lowering::call(StringRef Name,
 }
 
 Error Lowering::lowerNodes(Function &F, std::vector<Tensor> &Lowered) {
-  constexpr size_t MaxProblems = 100;
+  constexpr size_t MaxProblems = 10000;
   Error Problems = Error::success();
   size_t ProblemCount = 0;
   int LastFailed = -1;
+  // The results of failed nodes, and all that is computed from them.
+  std::vector<bool> InDoubt(F.Values.size());
   for (const Node &N : F.Nodes) {
     NodeState State{N, F};
-    for (ValueId Id : N.Operands)
+    bool FollowsFailure = false;
+    for (ValueId Id : N.Operands) {
       State.Operands.push_back(Id == NoValue ? Tensor() : Lowered[Id]);
+      FollowsFailure |= Id != NoValue && InDoubt[Id];
+    }
     Error Problem = lowerNode(State);
     // After a failure, the stored types let the later nodes be checked too.
     for (size_t I = 0; I < N.Results.size(); ++I) {
       TensorType &Type = F.Values[N.Results[I]].Type;
       Lowered[N.Results[I]] = Problem ? placeholderFor(Type) : State.Results[I];
       Type.Dims = Lowered[N.Results[I]].shape();
+      InDoubt[N.Results[I]] = Problem || FollowsFailure;
+    }
+    // A stand-in has no value, and perhaps the wrong shape.
+    if (Problem && FollowsFailure && !failsOnItsOwn(N)) {
+      llvm::consumeError(std::move(Problem));
+      continue;
     }
     // Of the nodes that one operator became, the first to fail has the cause.
     if (Problem && N.Source.Index >= 0 &&

@@ -1,0 +1,21 @@
+//===- OtherFormats.h - Names what nnc does not read ------------*- C++ -*-===//
+
+#ifndef NNC_LIB_IMPORT_OTHERFORMATS_H
+#define NNC_LIB_IMPORT_OTHERFORMATS_H
+
+#include "compiler/Support/Error.h"
+
+namespace nnc {
+
+/// Whether \p File starts as an ONNX model does. It has no magic number, so ask
+/// this after the formats that have one.
+bool startsAsOnnx(StringRef File);
+
+/// What \p File is, and how to get a model that nnc reads.
+Error refuseOtherFormat(StringRef File);
+/// The same for the folder at \p Path.
+Error refuseFolder(StringRef Path);
+
+} // namespace nnc
+
+#endif // NNC_LIB_IMPORT_OTHERFORMATS_H
