@@ -1,10 +1,23 @@
 """Builds networks with seeded weights, checks nnc on them, and times it and its peers.
 
 A CASE is NETWORK[:PRECISIONS[:BATCHES]], such as resnet50:fp16,int8:1,64. A NETWORK is
-mobilenet_v1, mobilenet_v2, resnet50, encoder, or the path of a .tflite file, which is
-timed but not checked. Float outputs are checked against PyTorch (without it, against
-nnc's C++ back end) and int8 outputs against the C++ back end. Run it from the root of
-the repository. It needs NumPy and flatbuffers.
+
+  mobilenet_v1, mobilenet_v2, resnet50     the only ones that also come in int8
+  encoder                                  the blocks of BERT-base, on 128 tokens
+  vit_b16                                  224x224, which makes 197 tokens
+  whisper_small_encoder                    80x3000, which makes 1,500 tokens
+  products, products_N                     8 chained products of 4096^3, or of N^3
+  attention_N, attention_causal_N          32 heads of 64, on N tokens
+
+or the path of a .tflite file, which is timed but not checked. Float outputs are checked
+against PyTorch in float32, on the GPU if it sees one (without PyTorch, against nnc's
+C++ back end), and int8 outputs against the C++ back end. A case that fails leaves the
+others running, and makes the exit status 1.
+
+To compare compilers, repeat --nnc, --flags or both. They are paired in order, and one
+that is given once holds for all. The first pair provides the C++ back end's outputs.
+
+Run it from the root of the repository. It needs NumPy and flatbuffers.
 """
 
 import argparse
@@ -14,20 +27,25 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench import report
+from bench import networks, report
 from bench.case import Case, Result
-from bench.measure import TOLERANCES, Measurement, write_model
-from bench.networks import NETWORKS
-from bench.peers import PEERS, SPAWN, Setting
+from bench.measure import TOLERANCES, Measurement, write_models
+from bench.peers import PEERS, Setting
 from bench.subject import Nnc
-from utils.tflite_writer import Array
 
 DEFAULT_CASES = [
     "mobilenet_v1:fp32,fp16,int8",
     "mobilenet_v2:fp32,fp16,int8:1,64",
     "resnet50:fp16,int8:1,64",
     "encoder:fp16:1,32",
+    "vit_b16:fp16:1,16",
+    "whisper_small_encoder:fp16:1,16",
+    "products:fp16",
+    "attention_1024:fp16",
+    "attention_4096:fp16",
+    "attention_causal_4096:fp16",
 ]
+DEFAULT_NNC = "build/bin/nnc"
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -38,10 +56,10 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", default=DEFAULT_CASES)
-    add("--nnc", default="build/bin/nnc", help="the nnc program")
+    add("--nnc", action="append", help=f"the nnc program; default: {DEFAULT_NNC}")
     add(
         "--flags",
-        default="",
+        action="append",
         help="more flags for the compiler: --flags='--target cpu'",
     )
     add("--backend", choices=["opencl", "reference"], default="opencl")
@@ -50,10 +68,12 @@ def make_parser() -> argparse.ArgumentParser:
         "--peers",
         nargs="*",
         choices=list(PEERS),
-        help="default: all that are installed",
+        help="default: all that are installed; with no names, none",
     )
     add("--threads", type=int, default=os.cpu_count(), help="of XNNPACK")
     add("--rounds", type=int, default=3, help="turns for each contender")
+    add("--seconds", type=float, default=0.3, help="of timing in each turn")
+    add("--timeout", type=float, default=600, help="seconds for each call of nnc")
     add("--no-check", action="store_true", help="time without checking outputs")
     add("--build-only", action="store_true", help="write the .tflite files and stop")
     add(
@@ -72,14 +92,15 @@ def make_parser() -> argparse.ArgumentParser:
 def parse_cases(text: str, folder: Path) -> list[Case]:
     network, _, rest = text.partition(":")
     precisions, _, batches = rest.partition(":")
-    own = network in NETWORKS
+    own = networks.exists(network)
     if not own and not Path(network).is_file():
         raise ValueError(
-            f"{network} is neither a file nor one of {', '.join(NETWORKS)}"
+            f"{network} is neither a file nor one of {', '.join(networks.NETWORKS)}"
         )
+    has_int8 = not own or network in networks.CONVNETS
     cases = []
     for precision in (precisions or "fp32").split(","):
-        if precision not in TOLERANCES or (network, precision) == ("encoder", "int8"):
+        if precision not in TOLERANCES or (precision == "int8" and not has_int8):
             raise ValueError(f"{network} has no precision {precision}")
         kind = "int8" if precision == "int8" else "float"
         model = folder / f"{network}_{kind}.tflite" if own else Path(network)
@@ -90,27 +111,38 @@ def parse_cases(text: str, folder: Path) -> list[Case]:
     return cases
 
 
-def write_models(cases: list[Case], jobs: int) -> dict[Case, Array]:
-    """Returns the samples of each case whose model was written."""
-    own = {case.model: case for case in cases if case.network in NETWORKS}
-    with ThreadPoolExecutor(jobs) as pool:
-        samples = dict(zip(own, pool.map(write_model, own.values()), strict=True))
-    return {case: samples[case.model] for case in cases if case.model in own}
-
-
-def measure(cases: list[Case], args: argparse.Namespace) -> list[Result]:
+def parse_compilers(args: argparse.Namespace) -> list[Nnc]:
+    programs, flag_sets = args.nnc or [DEFAULT_NNC], args.flags or [""]
+    count = max(len(programs), len(flag_sets))
+    if {len(programs), len(flag_sets)} - {1, count}:
+        raise ValueError("give --nnc and --flags equally often, or one of them once")
     run_flags = ["--backend", args.backend]
     run_flags += ["--device", args.device] if args.device else []
-    nnc = Nnc(args.nnc, args.folder, shlex.split(args.flags), run_flags)
+    return [
+        Nnc(
+            programs[i % len(programs)],
+            args.folder / f"compiler{i + 1}" if count > 1 else args.folder,
+            shlex.split(flag_sets[i % len(flag_sets)]),
+            run_flags,
+            args.timeout,
+        )
+        for i in range(count)
+    ]
+
+
+def measure(
+    compilers: list[Nnc], cases: list[Case], args: argparse.Namespace
+) -> list[Result]:
+    for nnc in compilers:
+        nnc.folder.mkdir(exist_ok=True)
     installed = [name for name, peer in PEERS.items() if peer.installed()]
-    samples = write_models(cases, args.jobs)
-    measurement = Measurement(nnc, cases)
-    setting = Setting(args.threads, SPAWN.Lock())
-    measurement.start_peers(installed if args.peers is None else args.peers, setting)
-    measurement.prepare({} if args.no_check else samples, args.jobs)
+    peers = installed if args.peers is None else args.peers
+    setting = Setting(args.threads, args.folder / "device.lock")
+    measurement = Measurement(compilers, cases, setting)
+    measurement.prepare(peers, check=not args.no_check, jobs=args.jobs)
     results = list(measurement.results.values())
-    for case in measurement.compiled():
-        measurement.time(case, args.rounds)
+    for case in dict.fromkeys(cases):
+        measurement.time(case, args.rounds, args.seconds)
         # An interrupted run keeps what it has measured.
         if args.json:
             report.save(results, args.json)
@@ -122,15 +154,19 @@ def main() -> int:
     args = parser.parse_args()
     try:
         cases = [case for text in args.cases for case in parse_cases(text, args.folder)]
+        compilers = parse_compilers(args)
     except ValueError as error:
         parser.error(str(error))
-    if args.rounds < 1 or args.jobs < 1:
-        parser.error("--rounds and --jobs must be at least 1")
+    if min(args.rounds, args.jobs, args.seconds, args.timeout) <= 0:
+        parser.error("--rounds, --jobs, --seconds and --timeout must be positive")
     args.folder.mkdir(parents=True, exist_ok=True)
     if args.build_only:
-        print(*{case.model for case in write_models(cases, args.jobs)}, sep="\n")
+        with ThreadPoolExecutor(args.jobs) as pool:
+            for model, written in write_models(cases, pool).items():
+                written.result()
+                print(model)
         return 0
-    results = report.load(args.load) if args.load else measure(cases, args)
+    results = report.load(args.load) if args.load else measure(compilers, cases, args)
     print(report.table(results))
     if args.chart:
         args.chart.write_text(report.chart(results))

@@ -26,12 +26,19 @@ class Result:
     """One row of the report. Times are medians in milliseconds."""
 
     label: str
+    # The program and its flags, if the run compares several.
+    compiler: str = ""
     device: str = ""
     target: str = ""
     launches: int | None = None
+    arena_bytes: int | None = None
     host_ms: float | None = None
     resident_ms: float | None = None
     # The largest difference from the expected output, as a share of its peak.
     error: float | None = None
     failure: str = ""
     peers: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ({self.compiler})" if self.compiler else self.label

@@ -44,11 +44,10 @@ def _windows(image: Array, size: int, stride: int) -> Array:
 
 
 class ConvNet:
-    input_shape = (1, 224, 224, 3)
-
     def __init__(self) -> None:
+        self.input_shapes: list[tuple[int, ...]] = [(1, 224, 224, 3)]
         self.random = np.random.default_rng(0)
-        self.layers = [Layer("input", [], self.normal(*self.input_shape))]
+        self.layers = [Layer("input", [], self.normal(*self.input_shapes[0]))]
 
     def normal(self, *shape: int) -> Array:
         return self.random.standard_normal(shape, np.float32)

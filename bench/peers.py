@@ -3,20 +3,21 @@
 They all get ready at once, which is most of the wait, and are then timed in turn.
 """
 
+import fcntl
 import importlib
 import importlib.util
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from bench import networks
 from bench.case import Case
-from bench.networks import NETWORKS
 
 Call = Callable[[], object]
 SPAWN = multiprocessing.get_context("spawn")
@@ -24,10 +25,18 @@ SPAWN = multiprocessing.get_context("spawn")
 
 @dataclass
 class Setting:
-    """A peer holds `device_lock` while it tunes itself on the device."""
-
     threads: int
-    device_lock: AbstractContextManager[Any]
+    lock_file: Path
+
+    @contextmanager
+    def device_lock(self) -> Iterator[None]:
+        """Held while using the device, so that a peer can tune itself undisturbed.
+
+        It is a file's lock because a process that crashes must release it.
+        """
+        with self.lock_file.open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
 
 
 class Peer(NamedTuple):
@@ -39,6 +48,10 @@ class Peer(NamedTuple):
     # The one precision that it is timed in; None if it runs nnc's own file.
     precision: str | None
 
+    @property
+    def reads_file(self) -> bool:
+        return self.precision is None
+
     def installed(self) -> bool:
         return importlib.util.find_spec(self.package) is not None
 
@@ -46,7 +59,7 @@ class Peer(NamedTuple):
         """What this peer runs for comparison with `case`, if anything."""
         if self.precision is None:
             return case
-        if case.network not in NETWORKS:
+        if not networks.exists(case.network):
             return None
         return replace(case, precision=self.precision, model=Path())
 
@@ -59,18 +72,12 @@ PEERS = {
 }
 
 # The state of a worker process.
-_setting: Setting
 _call: Call
 
 
-def _adopt(setting: Setting) -> None:
-    global _setting
-    _setting = setting
-
-
-def _prepare(peer: Peer, case: Case) -> None:
+def _prepare(peer: Peer, case: Case, setting: Setting) -> None:
     global _call
-    _call = getattr(importlib.import_module(peer.module), peer.function)(case, _setting)
+    _call = getattr(importlib.import_module(peer.module), peer.function)(case, setting)
 
 
 def _median_ms(seconds: float) -> float:
@@ -86,8 +93,8 @@ def _median_ms(seconds: float) -> float:
 
 class Worker:
     def __init__(self, peer: Peer, case: Case, setting: Setting) -> None:
-        self.process = ProcessPoolExecutor(1, SPAWN, _adopt, (setting,))
-        self.ready = self.process.submit(_prepare, peer, case)
+        self.process = ProcessPoolExecutor(1, SPAWN)
+        self.ready = self.process.submit(_prepare, peer, case, setting)
 
-    def median_ms(self) -> float:
-        return self.process.submit(_median_ms, 0.3).result()
+    def median_ms(self, seconds: float) -> float:
+        return self.process.submit(_median_ms, seconds).result()

@@ -31,11 +31,13 @@ def _peers(results: list[Result]) -> list[str]:
 def table(results: list[Result]) -> str:
     """After a peer's time comes nnc's resident time as a multiple of it."""
     peers = _peers(results)
-    header = ["model", "launches", "error", "host to host, ms", "resident, ms", *peers]
+    header = ["model", "launches", "arena, MB", "error"]
+    header += ["host to host, ms", "resident, ms", *peers]
     rows = [header, ["---"] * len(header)]
     for r in results:
         error = "not checked" if r.error is None else f"{r.error:.1g}"
-        row = [r.label, str(r.launches or ""), "FAILED" if r.failure else error]
+        arena = "" if r.arena_bytes is None else f"{r.arena_bytes / 1e6:.1f}"
+        row = [r.title, str(r.launches or ""), arena, "FAILED" if r.failure else error]
         row += [f"{ms:.3f}" if ms else "" for ms in (r.host_ms, r.resident_ms)]
         for ms in map(r.peers.get, peers):
             row.append(
@@ -45,7 +47,9 @@ def table(results: list[Result]) -> str:
     devices = dict.fromkeys(
         f"{r.device}, target {r.target}" for r in results if r.device
     )
-    return "\n".join([*devices, "", *(f"| {' | '.join(row)} |" for row in rows)])
+    lines = [*devices, "", *(f"| {' | '.join(row)} |" for row in rows)]
+    lines += [f"\nFAILED: {r.title}: {r.failure}" for r in results if r.failure]
+    return "\n".join(lines)
 
 
 def chart(results: list[Result]) -> str:
@@ -57,7 +61,7 @@ def chart(results: list[Result]) -> str:
         if r.failure or not r.resident_ms:
             continue
         times = {"nnc": r.resident_ms, **r.peers}
-        shapes.append(f'<text x="12" y="{y + 11}">{escape(r.label)}</text>')
+        shapes.append(f'<text x="12" y="{y + 11}">{escape(r.title)}</text>')
         for name, ms in times.items():
             width = round(longest * ms / max(times.values()))
             shapes += [

@@ -49,7 +49,7 @@ def prepare(case: Case, setting: Setting) -> Call:
         raise TypeError("only the convolutional networks are written for tinygrad")
     first, *others = network.layers
     parameters = {layer: _parameters(layer) for layer in others}
-    batch = networks.draw(networks.samples(network), case.batch)
+    batch = networks.draw(networks.samples(network)[0], case.batch)
     image = _resident(batch.transpose(0, 3, 1, 2))
 
     def forward(x: Tensor) -> Tensor:
@@ -65,7 +65,7 @@ def prepare(case: Case, setting: Setting) -> Call:
         jitted(image)
         Device[DEVICE].synchronize()
 
-    with setting.device_lock:
+    with setting.device_lock():
         for _ in range(3):
             call()
     return call
