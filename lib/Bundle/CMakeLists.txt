@@ -11,6 +11,6 @@ target_link_libraries(nncBundleFormat PUBLIC nncManifest)
 target_compile_options(nncBundleFormat PRIVATE -O2 -ffunction-sections)
 
 if(NNC_BUILD_COMPILER)
-  add_library(nncBundle STATIC BuildLibrary.cpp BundleWriter.cpp)
+  add_library(nncBundle STATIC BuildLibrary.cpp BundleFolder.cpp BundleWriter.cpp)
   target_link_libraries(nncBundle PUBLIC nncBundleFormat nncSupport)
 endif()

@@ -9,8 +9,10 @@
 #include "llvm/Support/xxhash.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 namespace nnc {
@@ -21,15 +23,21 @@ namespace path = llvm::sys::path;
 
 constexpr llvm::StringLiteral ScratchPrefix = ".nnc-scratch-";
 
+/// The mode of a new file, before the umask.
+constexpr unsigned AnyoneMayWrite = 0666;
+
 Error writeInPlace(StringRef Path, fs::CreationDisposition How,
-                   llvm::function_ref<void(llvm::raw_ostream &)> Write) {
-  std::error_code Code;
-  llvm::raw_fd_ostream OS(Path, Code, How);
-  NNC_TRY(systemError(Code));
+                   llvm::function_ref<void(llvm::raw_ostream &)> Write,
+                   unsigned Mode = AnyoneMayWrite) {
+  int File = STDOUT_FILENO;
+  if (Path != "-")
+    NNC_TRY(
+        systemError(fs::openFileForWrite(Path, File, How, fs::OF_None, Mode)));
+  llvm::raw_fd_ostream OS(File, /*shouldClose=*/true);
   Write(OS);
   // Some file systems say only on closing that they are full.
-  Path == "-" ? OS.flush() : OS.close();
-  Code = OS.error();
+  File <= STDERR_FILENO ? OS.flush() : OS.close();
+  std::error_code Code = OS.error();
   OS.clear_error();
   return systemError(Code);
 }
@@ -45,7 +53,7 @@ void removeAbandoned(StringRef Parent) {
     return llvm::consumeError(Names.takeError());
   for (StringRef Name : *Names) {
     std::string Path = joinPath(Parent, Name);
-    int Folder = Name.consume_front(ScratchPrefix) ? openFolder(Path) : -1;
+    int Folder = ScratchFolder::isScratchName(Name) ? openFolder(Path) : -1;
     if (Folder < 0)
       continue;
     struct stat Status {};
@@ -60,6 +68,11 @@ void removeAbandoned(StringRef Parent) {
 
 Error systemError(std::error_code Code) {
   return Code ? makeError(Code.message()) : Error::success();
+}
+
+Error cannot(StringRef Action, StringRef Path, Error Cause) {
+  return withContext(std::move(Cause),
+                     format("cannot {} {}", Action, quoteName(Path)));
 }
 
 Expected<std::unique_ptr<llvm::MemoryBuffer>> mapFile(StringRef Path) {
@@ -88,15 +101,51 @@ Error writeFile(StringRef Path,
       format(".nnc-draft-{:016x}", llvm::xxHash64(path::filename(Path))));
   std::ignore = fs::remove(Draft);
   auto Replace = [&]() -> Error {
-    NNC_TRY(writeInPlace(Draft, fs::CD_CreateNew, Write));
+    // The draft of an existing file is private until it has that file's access.
+    NNC_TRY(writeInPlace(Draft, fs::CD_CreateNew, Write,
+                         Exists ? S_IRUSR | S_IWUSR : AnyoneMayWrite));
     if (Exists)
-      std::ignore = fs::setPermissions(Draft, Old.permissions());
-    return systemError(fs::rename(Draft, Path));
+      copyAccess(Path.str(), Draft);
+    std::error_code Code = fs::rename(Draft, Path);
+    // A file that is mounted into a container cannot be replaced.
+    if (Code == std::errc::device_or_resource_busy)
+      Code = fs::copy_file(Draft, Path);
+    return systemError(Code);
   };
   Error Failure = Replace();
-  if (Failure)
-    std::ignore = fs::remove(Draft);
+  std::ignore = unlink(Draft.c_str());
   return Failure;
+}
+
+Error checkOverwrite(StringRef Path, StringRef Kind,
+                     llvm::function_ref<bool(StringRef Bytes)> IsOfKind) {
+  NNC_REQUIRE(!isFolder(Path), "is a folder, not {}", Kind);
+  if (Path == "-" || !fs::is_regular_file(Path))
+    return Error::success();
+  NNC_REQUIRE(fs::can_write(Path), "is write-protected");
+  NNC_LET(File, mapFile(Path));
+  NNC_REQUIRE(File->getBufferSize() == 0 || IsOfKind(File->getBuffer()),
+              "exists and is not {}; it was left as it is", Kind);
+  return Error::success();
+}
+
+void copyAccess(const std::string &From, const std::string &To) {
+  struct stat Old {};
+  if (stat(From.c_str(), &Old) != 0)
+    return;
+  // Only root can give a file away, and only a member can give it to a group.
+  bool Matches = chown(To.c_str(), Old.st_uid, Old.st_gid) == 0 ||
+                 chown(To.c_str(), uid_t(-1), Old.st_gid) == 0;
+  std::vector<char> Acl(XATTR_SIZE_MAX);
+  for (const char *Name :
+       {"system.posix_acl_access", "system.posix_acl_default"}) {
+    ssize_t Bytes = getxattr(From.c_str(), Name, Acl.data(), Acl.size());
+    if (Bytes < 0)
+      removexattr(To.c_str(), Name);
+    else
+      Matches &= setxattr(To.c_str(), Name, Acl.data(), Bytes, 0) == 0;
+  }
+  chmod(To.c_str(), Old.st_mode & ALLPERMS & ~(Matches ? 0 : S_IRWXG));
 }
 
 Error makeFolder(StringRef Path) {
@@ -151,6 +200,10 @@ Expected<std::unique_ptr<ScratchFolder>> ScratchFolder::create(StringRef Parent,
     if (isFolder(Path))
       return Folder;
   }
+}
+
+bool ScratchFolder::isScratchName(StringRef Name) {
+  return Name.consume_front(ScratchPrefix);
 }
 
 Expected<std::unique_ptr<ScratchFolder>> ScratchFolder::createTemporary() {

@@ -89,6 +89,16 @@ void printTable(const KernelTimes &Times) {
       formatAmount(Limits.BytesPerSecond, "B/s"));
 }
 
+/// Fails if --trace or --html would replace anything but one of its own kind.
+Error checkOutputFiles() {
+  NNC_TRY(withContext(
+      checkOverwrite(TracePath, "a trace of nnc's", KernelTimes::isTrace),
+      TracePath));
+  return withContext(
+      checkOverwrite(HtmlPath, "a profile page of nnc's", KernelTimes::isHtml),
+      HtmlPath);
+}
+
 template <typename T> Error save(StringRef Path, const T &Contents) {
   return withContext(
       writeFile(Path, [&](llvm::raw_ostream &OS) { OS << Contents; }), Path);
@@ -100,6 +110,7 @@ Error runProfile() {
         "only OpenCL has kernels to time; `nnc bench` times the C++ fallback");
   for (const cl::opt<double> *Option : {&Seconds, &PeakGops, &PeakGbps})
     NNC_TRY(checkAmount(*Option));
+  NNC_TRY(checkOutputFiles());
   NNC_LET(Work, Flags.load(NNC_BACKEND_OPENCL));
   Work.Where.Backend = NNC_BACKEND_OPENCL;
   Work.Where.Profile = true;
@@ -114,6 +125,8 @@ Error runProfile() {
   if (!TracePath.empty())
     NNC_TRY(save(TracePath, json::Value(Times.toTrace())));
   if (!HtmlPath.empty()) {
+    // The two flags may name one file.
+    NNC_TRY(checkOutputFiles());
     NNC_LET(Page, Times.toHtml(Flags.path()));
     NNC_TRY(save(HtmlPath, Page));
   }

@@ -145,6 +145,10 @@ Error runRun() {
     Scores = std::move(Found);
   }
 
+  if (!OutputFolder.empty())
+    NNC_TRY(checkOutputFolder(OutputFolder, Work.Calls.size(),
+                              Entry.Outputs.size()));
+
   NNC_LET(Model, Flags.start(Work));
   NNC_LET(Results, withContext(Model.callAll(Work.Entry, Work.Calls),
                                Flags.describeInputs()));

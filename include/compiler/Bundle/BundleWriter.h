@@ -3,7 +3,7 @@
 #ifndef NNC_BUNDLE_BUNDLEWRITER_H
 #define NNC_BUNDLE_BUNDLEWRITER_H
 
-#include "compiler/Support/Files.h"
+#include "compiler/Bundle/BundleFolder.h"
 
 #include <map>
 
@@ -12,11 +12,11 @@ namespace manifest {
 struct ManifestT;
 } // namespace manifest
 
-/// Fills a folder beside the destination, and moves it into place on commit().
+/// Fills a staging folder, whose files commit() moves to the destination.
 /// Without that, the destination stays as it was.
 class BundleWriter {
 public:
-  /// Fails if \p Path exists and is neither a bundle nor an empty folder.
+  /// Fails if \p Path holds anything but an unedited bundle.
   static Expected<std::unique_ptr<BundleWriter>> create(StringRef Path);
   ~BundleWriter();
 
@@ -47,10 +47,10 @@ public:
   Error commit(manifest::ManifestT &Manifest);
 
   /// Where the files are until commit().
-  const std::string &folder() const { return Staging->path(); }
+  const std::string &folder() const { return Folder.staging(); }
 
 private:
-  BundleWriter() = default;
+  explicit BundleWriter(BundleFolder Folder) : Folder(std::move(Folder)) {}
   std::string pathOf(StringRef Name) const { return joinPath(folder(), Name); }
   /// Names a file of the bundle in \p Cause, if that is a failure.
   Error failed(StringRef Action, StringRef Name, Error Cause) const;
@@ -62,9 +62,7 @@ private:
     Fingerprint Sums = {0, 1};
   };
 
-  std::string Destination;
-  /// After a commit it holds the old bundle, or is gone.
-  std::unique_ptr<ScratchFolder> Staging;
+  BundleFolder Folder;
   int Weights = -1;
   /// Of the finished blobs.
   uint64_t WeightsBytes = 0;

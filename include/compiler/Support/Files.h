@@ -16,12 +16,25 @@ namespace nnc {
 /// Success if \p Code is; by default it is that of errno.
 Error systemError(std::error_code Code = {errno, std::generic_category()});
 
+/// Puts `cannot Action "Path": ` before \p Cause, if that is a failure.
+Error cannot(StringRef Action, StringRef Path, Error Cause);
+
 Expected<std::unique_ptr<llvm::MemoryBuffer>> mapFile(StringRef Path);
 
 /// Replaces a file in one step, so that a failure or a kill leaves the old one.
-/// A device, a pipe or "-" is just written to.
+/// The new file is never open to more users than the old. A link, a device, a
+/// pipe, a mount point or "-" is just written to.
 Error writeFile(StringRef Path,
                 llvm::function_ref<void(llvm::raw_ostream &)> Write);
+
+/// Fails if writing \p Path would replace a write-protected file, or one whose
+/// first bytes \p IsOfKind rejects. \p Kind names the kind: "a trace".
+Error checkOverwrite(StringRef Path, StringRef Kind,
+                     llvm::function_ref<bool(StringRef Bytes)> IsOfKind);
+
+/// Gives the file or folder \p To the owner, group, mode and ACLs of \p From,
+/// as far as this user may. Failing that, it grants less and never more.
+void copyAccess(const std::string &From, const std::string &To);
 
 /// Makes a folder and those above it, unless it exists.
 Error makeFolder(StringRef Path);
@@ -38,6 +51,7 @@ public:
                                                          unsigned Mode);
   /// One that only the user can read, among the system's temporary files.
   static Expected<std::unique_ptr<ScratchFolder>> createTemporary();
+  static bool isScratchName(StringRef Name);
   ScratchFolder(const ScratchFolder &) = delete;
   ~ScratchFolder();
 

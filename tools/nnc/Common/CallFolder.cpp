@@ -17,14 +17,18 @@ std::string tensorFile(StringRef Folder, StringRef Stem, size_t Position) {
   return joinPath(Folder, format("{}{}.npy", Stem, Position));
 }
 
+/// The N of a name stepN, or else 0.
+size_t stepNumber(StringRef Name) {
+  size_t Step = 0;
+  return Name.consume_front("step") && !Name.getAsInteger(10, Step) ? Step : 0;
+}
+
 /// The largest N of any stepN in \p Folder, so that a gap is noticed.
 Expected<size_t> lastStep(StringRef Folder) {
   NNC_LET(Names, withContext(listFolder(Folder), Folder));
   size_t Last = 0;
   for (StringRef Name : Names)
-    if (size_t Step = 0;
-        Name.consume_front("step") && !Name.getAsInteger(10, Step))
-      Last = std::max(Last, Step);
+    Last = std::max(Last, stepNumber(Name));
   return Last;
 }
 
@@ -45,6 +49,36 @@ Expected<Tensors> readCall(StringRef Folder, StringRef Stem,
   return Values;
 }
 
+/// Removes the outputs number \p First and above that an earlier run left.
+Error removeOutputs(StringRef Folder, size_t First) {
+  for (size_t I = First;; ++I) {
+    std::string Path = tensorFile(Folder, "out", I);
+    if (!llvm::sys::fs::is_regular_file(Path))
+      return Error::success();
+    NNC_LET(File, withContext(readFile(Path), Path));
+    if (!isNpy(textOf(File)))
+      return Error::success();
+    NNC_TRY(cannot("remove", Path, systemError(llvm::sys::fs::remove(Path))));
+  }
+}
+
+/// Removes the outputs of the steps from \p First on, and the folders that held
+/// nothing else.
+Error removeSteps(StringRef Folder, size_t First) {
+  NNC_LET(Names, withContext(listFolder(Folder), Folder));
+  for (const std::string &Name : Names) {
+    std::string Path = joinPath(Folder, Name);
+    if (stepNumber(Name) < First || !isFolder(Path) ||
+        llvm::sys::fs::is_symlink_file(Path) ||
+        !llvm::sys::fs::exists(tensorFile(Path, "out", 0)))
+      continue;
+    NNC_TRY(removeOutputs(Path, 0));
+    // This fails unless the folder is empty.
+    std::ignore = llvm::sys::fs::remove(Path);
+  }
+  return Error::success();
+}
+
 } // namespace
 
 Expected<std::vector<Tensors>> readCalls(StringRef Folder, StringRef Stem,
@@ -60,7 +94,21 @@ Expected<std::vector<Tensors>> readCalls(StringRef Folder, StringRef Stem,
   return Calls;
 }
 
+Error checkOutputFolder(StringRef Folder, size_t Steps, size_t Outputs) {
+  for (size_t Step = 0; Step < Steps; ++Step) {
+    std::string Inner = stepFolder(Folder, Step);
+    NNC_REQUIRE(isFolder(Inner) || !llvm::sys::fs::exists(Inner),
+                "{}: exists, and is not a folder", Inner);
+    for (size_t I = 0; I < Outputs; ++I) {
+      std::string Path = tensorFile(Inner, "out", I);
+      NNC_TRY(withContext(checkOverwrite(Path, "a .npy file", isNpy), Path));
+    }
+  }
+  return Error::success();
+}
+
 Error writeOutputs(StringRef Folder, ArrayRef<Tensors> Calls) {
+  NNC_TRY(checkOutputFolder(Folder, Calls.size(), Calls.front().size()));
   for (size_t Step = 0; Step < Calls.size(); ++Step) {
     std::string Inner = stepFolder(Folder, Step);
     NNC_TRY(withContext(makeFolder(Inner), Inner));
@@ -69,8 +117,9 @@ Error writeOutputs(StringRef Folder, ArrayRef<Tensors> Calls) {
       auto Write = [&](llvm::raw_ostream &OS) { writeNpy(Calls[Step][I], OS); };
       NNC_TRY(withContext(writeFile(Path, Write), Path));
     }
+    NNC_TRY(removeOutputs(Inner, Calls[Step].size()));
   }
-  return Error::success();
+  return removeSteps(Folder, Calls.size());
 }
 
 Error evaluateFolder(const Program &P, StringRef EntryName,

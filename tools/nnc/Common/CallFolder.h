@@ -16,6 +16,10 @@ namespace nnc::tool {
 Expected<std::vector<Tensors>> readCalls(StringRef Folder, StringRef Stem,
                                          ArrayRef<Parameter> Parameters);
 
+/// Fails if writing so many outputs would replace a file of another kind.
+Error checkOutputFolder(StringRef Folder, size_t Steps, size_t Outputs);
+/// Also removes the further outputs and steps of an earlier run. There is at
+/// least one call.
 Error writeOutputs(StringRef Folder, ArrayRef<Tensors> Calls);
 
 /// Runs an entry of \p P on the interpreter, from one folder to another.

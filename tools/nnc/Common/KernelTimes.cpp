@@ -142,6 +142,15 @@ json::Object KernelTimes::toTrace() const {
   return json::Object{{"traceEvents", std::move(Events)}};
 }
 
+bool KernelTimes::isTrace(StringRef File) {
+  return File.consume_front(R"({"traceEvents":[{"args":{"name":)");
+}
+
+bool KernelTimes::isHtml(StringRef File) {
+  constexpr size_t HeadBytes = 512;
+  return File.take_front(HeadBytes).contains("<title>nnc profile</title>");
+}
+
 Expected<std::string> KernelTimes::toHtml(StringRef Title) const {
   std::string Path = joinPath(Work->Compiled.path(), Variant->source);
   NNC_LET(File, withContext(readFile(Path), Path));

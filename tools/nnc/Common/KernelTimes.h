@@ -41,6 +41,10 @@ struct KernelTimes {
   /// A page that needs nothing else.
   Expected<std::string> toHtml(StringRef Title) const;
 
+  /// Whether a file is one that toTrace(), or toHtml(), gave.
+  static bool isTrace(StringRef File);
+  static bool isHtml(StringRef File);
+
   const Workload *Work;
   const manifest::VariantT *Variant;
   std::string Device;

@@ -124,7 +124,7 @@ Expected<Array> parseArray(const Data &File) {
   StringRef Text = textOf(File);
   NNC_REQUIRE(!Text.consume_front("PK\3\4"),
               "this is an .npz archive; save each array with numpy.save");
-  NNC_REQUIRE(isNpy(File), "not a .npy file");
+  NNC_REQUIRE(isNpy(Text), "not a .npy file");
   NNC_REQUIRE(Text.size() >= 12, "the file is truncated");
   int Version = uint8_t(Text[Magic.size()]);
   NNC_REQUIRE(Version >= 1 && Version <= 3, "unknown .npy version {}", Version);
@@ -177,7 +177,7 @@ bool hasShape(ArrayRef<int64_t> Dims, ArrayRef<int64_t> Wanted) {
 
 } // namespace
 
-bool isNpy(const Data &File) { return textOf(File).consume_front(Magic); }
+bool isNpy(StringRef File) { return File.consume_front(Magic); }
 
 Expected<Tensor> parseNpy(const Data &File, const TensorType &Wanted) {
   NNC_LET(A, parseArray(File));

@@ -7,7 +7,7 @@
 
 namespace nnc::tool {
 
-bool isNpy(const Data &File);
+bool isNpy(StringRef File);
 
 /// The array in \p File, of any version, byte order and layout, as \p Wanted.
 /// It may lack a leading dimension of 1. Floats convert to any float or

@@ -73,8 +73,13 @@ check(*compile_, WORK / "bundle")
 flags = "-o", "work/out", "--target=generic", "--backend=reference", "--seed=1"
 check(*[("run", f"{seed}.nnir", *flags) for seed in "12"], WORK / "out")
 
+# Where folders cannot be exchanged, a kill may leave a part of a bundle. The next
+# compilation replaces it.
 shutil.rmtree(WORK)
-for command in compile_:
-    assert nnc(*command, LD_PRELOAD=str(HERE / "interrupt.so"), NO_EXCHANGE="1")[0] == 0
+variables = {"LD_PRELOAD": str(HERE / "interrupt.so"), "NO_EXCHANGE": "1"}
+for step in itertools.count(1):
+    assert nnc(*compile_[0])[0] == 0
+    if nnc(*compile_[1], **variables, KILL_AT=str(step))[0] == 0:
+        break
 assert os.listdir(WORK) == ["bundle"]
 assert contents(WORK / "bundle") != contents(HERE / "first")
