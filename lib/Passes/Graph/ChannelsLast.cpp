@@ -11,7 +11,7 @@
 
 #include "compiler/Passes/Passes.h"
 
-#include "llvm/ADT/StringSwitch.h"
+#include "compiler/Passes/Lowering/Traits.h"
 
 #include <numeric>
 
@@ -60,55 +60,6 @@ bool isTranspose(const Function &F, const Node &N, Ints (*OrderOf)(size_t)) {
          *Order == OrderOf(Order->size());
 }
 
-/// How an operator refers to the axes of its first operand.
-enum class AxisUse : uint8_t {
-  /// In some way that ties it to one layout.
-  Fixed,
-  /// Not at all: its operands broadcast against each other.
-  None,
-  /// By the attribute `axis` or `axes`.
-  Attribute,
-  /// By the numbers in its second operand.
-  Operand,
-  /// By position: its other operands have a row for each axis.
-  Rows,
-};
-
-AxisUse axisUseOf(StringRef Operator) {
-  static constexpr StringRef Elementwise[] = {
-      "abs",           "add",
-      "add_n",         "and",
-      "cast",          "ceil",
-      "clamp",         "cos",
-      "dequantize",    "div",
-      "elu",           "equal",
-      "exp",           "floor",
-      "gelu",          "greater",
-      "greater_equal", "hard_swish",
-      "leaky_relu",    "less",
-      "less_equal",    "log",
-      "logistic",      "maximum",
-      "minimum",       "mul",
-      "neg",           "not",
-      "not_equal",     "or",
-      "pow",           "prelu",
-      "quantize",      "rsqrt",
-      "sin",           "sqrt",
-      "square",        "squared_difference",
-      "sub",           "tanh"};
-  if (llvm::is_contained(Elementwise, Operator))
-    return AxisUse::None;
-  return llvm::StringSwitch<AxisUse>(Operator)
-      .Cases("concatenate", "gather", "l2_normalization",
-             "local_response_normalization", "log_softmax", "scale_channels",
-             "softmax", AxisUse::Attribute)
-      .Cases("arg_max", "arg_min", "mean", "reduce_max", "reduce_min",
-             "reverse", "split", "sum", AxisUse::Operand)
-      .Cases("mirror_pad", "pad", "slice", "strided_slice", "tile",
-             AxisUse::Rows)
-      .Default(AxisUse::Fixed);
-}
-
 /// Works on a function that lowers, and whose shapes are inferred.
 class TwinBuilder {
 public:
@@ -154,14 +105,13 @@ private:
   }
 
   static size_t imageCount(const Node &N) {
-    bool All =
-        axisUseOf(N.Operator) == AxisUse::None || N.Operator == "concatenate";
-    return All ? N.Operands.size() : 1;
+    return traitsOf(N).AllOperandsAreData ? N.Operands.size() : 1;
   }
 
   /// Whether \p N can work on twins, and would otherwise need a transpose.
   bool canMove(const Node &N) const {
-    AxisUse Use = axisUseOf(N.Operator);
+    const Traits &Of = traitsOf(N);
+    AxisUse Use = Of.Axes;
     auto IsPerAxis = [&](ValueId Id) {
       return Id != NoValue && typeOf(Id).Quant.isPerAxis();
     };
@@ -171,11 +121,7 @@ private:
     size_t Rank = rankOf(Use == AxisUse::None ? N.Results[0] : N.Operands[0]);
     if (Use == AxisUse::Operand && !constantInts(F.Values[N.Operands[1]]))
       return false;
-    if (N.Operator == "gather" &&
-        (rankOf(N.Operands[1]) != 1 || N.Attrs.count("batch_dims")))
-      return false;
-    if (N.Operator == "strided_slice" &&
-        (!N.Attrs.empty() || typeOf(N.Operands[1]).Dims[0] != int64_t(Rank)))
+    if (Of.AxesHoldIf && !Of.AxesHoldIf(F, N))
       return false;
     return llvm::any_of(ArrayRef<ValueId>(N.Operands).take_front(imageCount(N)),
                         [&](ValueId Id) {
@@ -230,14 +176,14 @@ private:
   }
 
   static void moveAxisAttribute(Node &N, size_t Rank) {
-    if (N.Operator == "local_response_normalization") {
-      Attribute &Axes = N.Attrs.try_emplace("axes", Ints{-1}).first->second;
+    int64_t Default = traitsOf(N).DefaultAxis;
+    if (traitsOf(N).Axes == AxisUse::AxesAttribute) {
+      Attribute &Axes =
+          N.Attrs.try_emplace("axes", Ints{Default}).first->second;
       for (int64_t &Axis : std::get<Ints>(Axes))
         Axis = axisInTwin(Axis, Rank);
       return;
     }
-    int64_t Default =
-        N.Operator == "concatenate" || N.Operator == "gather" ? 0 : -1;
     Attribute &Axis = N.Attrs.try_emplace("axis", Default).first->second;
     Axis = axisInTwin(std::get<int64_t>(Axis), Rank);
   }
@@ -252,9 +198,7 @@ private:
   }
 
   void moveRows(Node &N, size_t Rank) {
-    // The value that `pad` fills with is no list.
-    size_t End = N.Operator == "pad" ? 2 : N.Operands.size();
-    for (size_t I = 1; I < End; ++I) {
+    for (size_t I = 1; I <= traitsOf(N).RowOperands; ++I) {
       ValueId &Rows = N.Operands[I];
       Rows = emit("gather", Rows, orderToLast(Rank),
                   addLike(Rows, typeOf(Rows).Dims));
@@ -275,14 +219,14 @@ private:
   }
 
   void moveToTwins(const Node &N) {
-    AxisUse Use = axisUseOf(N.Operator);
+    AxisUse Use = traitsOf(N).Axes;
     size_t Rank = rankOf(Use == AxisUse::None ? N.Results[0] : N.Operands[0]);
     Node Moved = N;
     for (size_t I = 0; I < imageCount(N); ++I)
       Moved.Operands[I] = twinOf(N.Operands[I], Rank);
     Ints Named =
         Use == AxisUse::Operand ? moveAxisOperand(Moved, Rank) : Ints();
-    if (Use == AxisUse::Attribute)
+    if (Use == AxisUse::AxisAttribute || Use == AxisUse::AxesAttribute)
       moveAxisAttribute(Moved, Rank);
     if (Use == AxisUse::Rows)
       moveRows(Moved, Rank);

@@ -8,6 +8,8 @@
 
 #include "compiler/Passes/Passes.h"
 
+#include "compiler/Passes/Lowering/Traits.h"
+
 namespace nnc {
 namespace {
 
@@ -21,14 +23,11 @@ bool scalesLastAxis(const Node &N) {
 
 /// The axis of the weights that gives the channels, if \p N is linear in them.
 std::optional<int64_t> weightsChannelAxis(const Function &F, const Node &N) {
-  bool IsDepthwise = N.Operator == "depthwise_conv";
-  if ((!IsDepthwise && N.Operator != "conv" &&
-       N.Operator != "transpose_conv") ||
-      N.Attrs.count("activation") || N.Operands.size() < 2 ||
+  if (N.Attrs.count("activation") || N.Operands.size() < 2 ||
       N.Results.size() != 1 || N.Operands[1] == NoValue ||
       !isFloat(F.Values[N.Operands[1]].Type.Element))
     return std::nullopt;
-  return IsDepthwise ? 3 : 0;
+  return traitsOf(N).WeightChannelAxis;
 }
 
 /// Appends what computes the result of \p Scale from the operands of \p Conv.

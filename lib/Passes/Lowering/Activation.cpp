@@ -206,14 +206,14 @@ Error lowerGelu(Lowering &L) {
 
 ArrayRef<Operator> activationOperators() {
   static constexpr Operator Table[] = {
-      {"clamp", 1, 1, 1, lowerClamp},
-      {"elu", 1, 1, 1, lowerElu},
-      {"gelu", 1, 1, 1, lowerGelu},
-      {"hard_swish", 1, 1, 1, lowerHardSwish},
-      {"leaky_relu", 1, 1, 1, lowerLeakyRelu},
-      {"logistic", 1, 1, 1, lowerLogistic},
-      {"prelu", 2, 2, 1, lowerPrelu},
-      {"tanh", 1, 1, 1, lowerTanh},
+      {"clamp", 1, 1, 1, lowerClamp, Elementwise},
+      {"elu", 1, 1, 1, lowerElu, Elementwise},
+      {"gelu", 1, 1, 1, lowerGelu, Elementwise},
+      {"hard_swish", 1, 1, 1, lowerHardSwish, Elementwise},
+      {"leaky_relu", 1, 1, 1, lowerLeakyRelu, Elementwise},
+      {"logistic", 1, 1, 1, lowerLogistic, Elementwise},
+      {"prelu", 2, 2, 1, lowerPrelu, Elementwise},
+      {"tanh", 1, 1, 1, lowerTanh, Elementwise},
   };
   return Table;
 }

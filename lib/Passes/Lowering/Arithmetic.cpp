@@ -240,6 +240,14 @@ Error lowerFloorMod(Lowering &L) {
   });
 }
 
+/// The rest of a division that rounds toward zero: it has the dividend's sign.
+Error lowerRemainder(Lowering &L) {
+  NNC_LET(Kind, divisionDomain(L, {Domain::Real, Domain::Integer}));
+  return yieldBinary(L, [&](Expr A, Expr B) {
+    return Kind == Domain::Real ? A % B : A - divideTruncating(A, B) * B;
+  });
+}
+
 /// By squaring. Beyond 63 only the exponent's parity matters, since every base
 /// but -1, 0 and 1 has overflowed.
 Expr raiseInteger(Expr Base, Expr Exponent) {
@@ -303,20 +311,22 @@ Error lowerExtreme(Lowering &L, Combiner How) {
 
 ArrayRef<Operator> arithmeticOperators() {
   static constexpr Operator Table[] = {
-      {"add", 2, 2, 1, [](Lowering &L) { return lowerSum(L, 1); }},
-      {"add_n", 1, Operator::Variadic, 1, lowerAddN},
-      {"atan2", 2, 2, 1, lowerAtan2},
-      {"div", 2, 2, 1, lowerDiv},
-      {"floor_div", 2, 2, 1, lowerFloorDiv},
-      {"floor_mod", 2, 2, 1, lowerFloorMod},
+      {"add", 2, 2, 1, [](Lowering &L) { return lowerSum(L, 1); }, Elementwise},
+      {"add_n", 1, Operator::Variadic, 1, lowerAddN, Elementwise},
+      {"atan2", 2, 2, 1, lowerAtan2, Elementwise},
+      {"div", 2, 2, 1, lowerDiv, Elementwise},
+      {"floor_div", 2, 2, 1, lowerFloorDiv, Elementwise},
+      {"floor_mod", 2, 2, 1, lowerFloorMod, Elementwise},
       {"maximum", 2, 2, 1,
-       [](Lowering &L) { return lowerExtreme(L, Combiner::Max); }},
+       [](Lowering &L) { return lowerExtreme(L, Combiner::Max); }, Elementwise},
       {"minimum", 2, 2, 1,
-       [](Lowering &L) { return lowerExtreme(L, Combiner::Min); }},
-      {"mul", 2, 2, 1, lowerMul},
-      {"pow", 2, 2, 1, lowerPow},
-      {"squared_difference", 2, 2, 1, lowerSquaredDifference},
-      {"sub", 2, 2, 1, [](Lowering &L) { return lowerSum(L, -1); }},
+       [](Lowering &L) { return lowerExtreme(L, Combiner::Min); }, Elementwise},
+      {"mul", 2, 2, 1, lowerMul, Elementwise},
+      {"pow", 2, 2, 1, lowerPow, Elementwise},
+      {"remainder", 2, 2, 1, lowerRemainder, Elementwise},
+      {"squared_difference", 2, 2, 1, lowerSquaredDifference, Elementwise},
+      {"sub", 2, 2, 1, [](Lowering &L) { return lowerSum(L, -1); },
+       Elementwise},
   };
   return Table;
 }

@@ -7,7 +7,8 @@
 namespace nnc {
 namespace {
 
-/// From floats, or from other codes by a fixed-point multiplier.
+/// From floats, with ties away from zero or with `ties_to_even`; or from other
+/// codes by a fixed-point multiplier.
 Error lowerQuantize(Lowering &L) {
   Tensor In = L.operand(0);
   const TensorType &Out = L.resultType();
@@ -15,8 +16,9 @@ Error lowerQuantize(Lowering &L) {
               "the result must be quantized");
   if (isFloat(In.type())) {
     NNC_TRY(verifyScalesFit(Out.Quant, In.shape()));
+    Op Round = L.flagAttr("ties_to_even") ? Op::RoundEven : Op::RoundAway;
     return L.yield(L.map(In.shape(), [&](const Index &At) {
-      return quantize(In(At), Out, At);
+      return quantize(In(At), Out, At, Round);
     }));
   }
   const Scalar Codes[] = {Scalar::I8, Scalar::U8, Scalar::I16, Scalar::I32};
@@ -38,6 +40,34 @@ Error lowerDequantize(Lowering &L) {
   NNC_REQUIRE(isFloat(To), "the result must be of floats, not {}", nameOf(To));
   return L.yield(L.map(In.shape(), [&](const Index &At) {
     return cast(To, dequantize(In(At), In.Quant, At));
+  }));
+}
+
+/// `(code - zero) * scale`. Operands: the codes; the scales, one for each
+/// `block` of codes along `axis`; and optionally zero points, shaped as the
+/// scales.
+Error lowerDequantizeBlocks(Lowering &L) {
+  Tensor Codes = L.operand(0), Scales = L.operand(1), Zeros = L.operand(2);
+  Scalar To = L.resultType().Element;
+  NNC_REQUIRE(isInteger(Codes.type()) && isFloat(Scales.type()) && isFloat(To),
+              "needs integer codes, and scales and a result of floats");
+  NNC_LET(Axis, normalizeAxis(L.intAttr("axis", -1), Codes.rank()));
+  int64_t Block = L.intAttr("block");
+  NNC_REQUIRE(1 <= Block && Block <= MaxElements, "the block cannot be {}",
+              Block);
+  Shape Blocks = Codes.shape();
+  Blocks[Axis] = int64_t(llvm::divideCeil(Blocks[Axis], Block));
+  NNC_TRY(requireShape(Scales, Blocks, "the scales"));
+  if (Zeros) {
+    NNC_TRY(requireShape(Zeros, Blocks, "the zero points"));
+    NNC_REQUIRE(Zeros.type() == Codes.type() || isFloat(Zeros.type()),
+                "the zero points cannot be {}", nameOf(Zeros.type()));
+  }
+  return L.yield(L.map(Codes.shape(), [&](const Index &At) {
+    Index Own = At;
+    Own[Axis] = At[Axis] / Block;
+    Expr Steps = Zeros ? Codes(At) - Zeros(Own) : Codes(At);
+    return cast(To, cast(Scalar::F32, Steps) * Scales(Own));
   }));
 }
 
@@ -139,13 +169,14 @@ template <Expr (*Function)(Expr)> Error lowerOfComplex(Lowering &L) {
 ArrayRef<Operator> conversionOperators() {
   static constexpr Operator Table[] = {
       {"bitcast", 1, 1, 1, lowerBitcast},
-      {"cast", 1, 1, 1, lowerCast},
-      {"complex_abs", 1, 1, 1, lowerOfComplex<modulus>},
-      {"dequantize", 1, 1, 1, lowerDequantize},
-      {"fake_quant", 1, 1, 1, lowerFakeQuant},
-      {"imag", 1, 1, 1, lowerOfComplex<imaginaryPart>},
-      {"quantize", 1, 1, 1, lowerQuantize},
-      {"real", 1, 1, 1, lowerOfComplex<realPart>},
+      {"cast", 1, 1, 1, lowerCast, Elementwise},
+      {"complex_abs", 1, 1, 1, lowerOfComplex<modulus>, Elementwise},
+      {"dequantize", 1, 1, 1, lowerDequantize, Elementwise},
+      {"dequantize_blocks", 2, 3, 1, lowerDequantizeBlocks},
+      {"fake_quant", 1, 1, 1, lowerFakeQuant, Elementwise},
+      {"imag", 1, 1, 1, lowerOfComplex<imaginaryPart>, Elementwise},
+      {"quantize", 1, 1, 1, lowerQuantize, Elementwise},
+      {"real", 1, 1, 1, lowerOfComplex<realPart>, Elementwise},
   };
   return Table;
 }

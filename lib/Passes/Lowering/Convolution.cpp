@@ -265,11 +265,13 @@ Error lowerTransposedConv(Lowering &L, FilterLayout Layout) {
 
 ArrayRef<Operator> convolutionOperators() {
   static constexpr Operator Table[] = {
-      {"conv", 2, 3, 1, lowerConv},
-      {"depthwise_conv", 2, 3, 1, lowerDepthwiseConv},
+      {"conv", 2, 3, 1, lowerConv, Traits::linearInWeights(OHWI.Out)},
+      {"depthwise_conv", 2, 3, 1, lowerDepthwiseConv,
+       Traits::linearInWeights(IHWO.Out)},
       {"conv_3d", 2, 3, 1, lowerConv3D},
       {"transpose_conv", 2, 4, 1,
-       [](Lowering &L) { return lowerTransposedConv(L, OHWI); }},
+       [](Lowering &L) { return lowerTransposedConv(L, OHWI); },
+       Traits::linearInWeights(OHWI.Out)},
       {"transpose_conv_3d", 2, 4, 1,
        [](Lowering &L) { return lowerTransposedConv(L, DHWOI); }},
   };

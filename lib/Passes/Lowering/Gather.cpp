@@ -41,6 +41,12 @@ Error lowerGather(Lowering &L) {
   return yieldGathered(L, Table, Indices, Axis, int(Batch), Table);
 }
 
+/// Whether one axis takes the place of one other.
+bool gathersByVector(const Function &F, const Node &N) {
+  return F.Values[N.Operands[1]].Type.Dims.size() == 1 &&
+         !N.Attrs.count("batch_dims");
+}
+
 /// The rows of the second operand that the first names. With a float result, a
 /// quantized table is dequantized; as in TFLite, its bytes are then signed.
 Error lowerEmbeddingLookup(Lowering &L) {
@@ -73,6 +79,16 @@ Error lowerGatherNd(Lowering &L) {
     return Table(
         joined<Index>({indexVector(Indices, At.take_front(Outer), Indexed),
                        At.drop_front(Outer)}));
+  }));
+}
+
+/// Each index takes the place of its own position along `axis`.
+Error lowerGatherElements(Lowering &L) {
+  Tensor Table = L.operand(0), Indices = L.operand(1);
+  NNC_LET(Axis, normalizeAxis(L.intAttr("axis"), Table.rank()));
+  NNC_TRY(ensureElementsInside(L, Indices, Table, Axis));
+  return L.yield(L.map(Indices.shape(), [&](const Index &At) {
+    return Table(replaced(At, Axis, clampIndex(Indices(At), Table.dim(Axis))));
   }));
 }
 
@@ -109,7 +125,9 @@ Error lowerHashtableLookup(Lowering &L) {
 ArrayRef<Operator> gatherOperators() {
   static constexpr Operator Table[] = {
       {"embedding_lookup", 2, 2, 1, lowerEmbeddingLookup},
-      {"gather", 2, 2, 1, lowerGather},
+      {"gather", 2, 2, 1, lowerGather,
+       Traits::alongAxis(0).onlyIf(gathersByVector)},
+      {"gather_elements", 2, 2, 1, lowerGatherElements},
       {"gather_nd", 2, 2, 1, lowerGatherNd},
       {"hashtable_lookup", 3, 3, 2, lowerHashtableLookup},
   };

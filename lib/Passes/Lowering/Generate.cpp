@@ -150,7 +150,7 @@ ArrayRef<Operator> generateOperators() {
       {"range", 3, 3, 1, lowerRange},
       {"rank", 1, 1, 1, lowerRank},
       {"shape", 1, 1, 1, lowerShape},
-      {"zeros_like", 1, 1, 1, lowerZerosLike},
+      {"zeros_like", 1, 1, 1, lowerZerosLike, Elementwise},
   };
   return Table;
 }

@@ -142,6 +142,20 @@ Error ensureVectorsInside(Lowering &L, const Tensor &Indices,
                 format("an index is outside {}", formatList(Dims)));
 }
 
+Error ensureElementsInside(Lowering &L, const Tensor &Indices,
+                           const Tensor &Table, int Axis) {
+  NNC_TRY(requireIntegers(Indices, "the indices"));
+  NNC_TRY(requireRank(Indices, Table.rank(), "the indices"));
+  for (int I = 0; I < Table.rank(); ++I)
+    NNC_REQUIRE(I == Axis || Indices.dim(I) <= Table.dim(I),
+                "indices of shape {} do not fit a table of shape {}",
+                formatList(Indices.shape()), formatList(Table.shape()));
+  return ensure(
+      L, Indices.shape(),
+      [&](const Index &At) { return inBounds(Indices(At), Table.dim(Axis)); },
+      format("an index is outside [0, {})", Table.dim(Axis)));
+}
+
 Expected<std::optional<Combiner>> combinerOf(Lowering &L) {
   std::string Name = L.stringAttr("combiner", "replace");
   const std::pair<StringRef, std::optional<Combiner>> Choices[] = {

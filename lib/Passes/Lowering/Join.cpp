@@ -125,9 +125,10 @@ Error lowerSplit(Lowering &L) {
 
 ArrayRef<Operator> joinOperators() {
   static constexpr Operator Table[] = {
-      {"concatenate", 1, Operator::Variadic, 1, lowerConcatenate},
+      {"concatenate", 1, Operator::Variadic, 1, lowerConcatenate,
+       Traits::joinsAlongAxis(0)},
       {"pack", 1, Operator::Variadic, 1, lowerPack},
-      {"split", 2, 3, Operator::Variadic, lowerSplit},
+      {"split", 2, 3, Operator::Variadic, lowerSplit, Traits::axesInOperand()},
       {"unpack", 1, 1, Operator::Variadic, lowerUnpack},
   };
   return Table;

@@ -147,10 +147,10 @@ ArrayRef<Operator> layoutOperators() {
       {"broadcast_to", 2, 2, 1, lowerBroadcastTo},
       {"expand_dims", 2, 2, 1, lowerExpandDims},
       {"reshape", 1, 2, 1, lowerReshape},
-      {"reverse", 2, 2, 1, lowerReverse},
+      {"reverse", 2, 2, 1, lowerReverse, Traits::axesInOperand()},
       {"reverse_sequence", 2, 2, 1, lowerReverseSequence},
       {"squeeze", 1, 1, 1, lowerSqueeze},
-      {"tile", 2, 2, 1, lowerTile},
+      {"tile", 2, 2, 1, lowerTile, Traits::rowPerAxis(1)},
       {"transpose", 2, 2, 1, lowerTranspose},
   };
   return Table;

@@ -227,6 +227,12 @@ Expected<LinearOperator> LinearOperator::of(Lowering &L,
   NNC_LET(Clamp, Activation::of(L));
   const TensorType &Out = L.resultType();
   Scalar In = Operands.Input.type();
+  if (L.flagAttr("raw_sums")) {
+    NNC_REQUIRE(!isFloat(In) && !Operands.Bias && !L.hasAttr("activation") &&
+                    Out.Element == Scalar::I32,
+                "raw sums are i32, of integers, with no bias or activation");
+    return LinearOperator(L, Operands, Clamp);
+  }
   bool Fits = isFloat(In) ? isFloat(Out.Element)
                           : is8Bit(Out.Element) || Out.Element == Scalar::I16;
   NNC_REQUIRE(Fits, "an input of {} cannot give a result of {}", nameOf(In),
@@ -247,6 +253,8 @@ Expected<LinearOperator> LinearOperator::of(Lowering &L,
 Tensor LinearOperator::apply(const Pairing &P) const {
   const TensorType &Out = L.resultType();
   Elements Sums = sums(P);
+  if (L.flagAttr("raw_sums"))
+    return L.map(P.Dims, Sums);
   if (isFloat(Out.Element))
     return L.map(P.Dims,
                  [&](const Index &At) { return Clamp.apply(Sums(At), Out); });

@@ -72,6 +72,10 @@ Error lowerSelect(Lowering &L) {
   }));
 }
 
+bool choosesByElement(const Function &, const Node &N) {
+  return !N.Attrs.count("by_row");
+}
+
 /// The number of `boundaries` that are not above each element.
 Error lowerBucketize(Lowering &L) {
   NNC_TRY(
@@ -97,20 +101,20 @@ Error lowerBucketize(Lowering &L) {
 
 ArrayRef<Operator> logicOperators() {
   static constexpr Operator Table[] = {
-      {"and", 2, 2, 1, lowerBitwise<(operator&)>},
-      {"bucketize", 1, 1, 1, lowerBucketize},
-      {"equal", 2, 2, 1, lowerComparison<eq>},
-      {"greater", 2, 2, 1, lowerComparison<(operator>)>},
-      {"greater_equal", 2, 2, 1, lowerComparison<(operator>=)>},
-      {"less", 2, 2, 1, lowerComparison<(operator<)>},
-      {"less_equal", 2, 2, 1, lowerComparison<(operator<=)>},
-      {"not", 1, 1, 1, lowerNot},
-      {"not_equal", 2, 2, 1, lowerComparison<ne>},
-      {"or", 2, 2, 1, lowerBitwise<(operator|)>},
-      {"select", 3, 3, 1, lowerSelect},
-      {"shift_left", 2, 2, 1, lowerShift<shiftLeft>},
-      {"shift_right", 2, 2, 1, lowerShift<shiftRight>},
-      {"xor", 2, 2, 1, lowerBitwise<(operator^)>},
+      {"and", 2, 2, 1, lowerBitwise<(operator&)>, Elementwise},
+      {"bucketize", 1, 1, 1, lowerBucketize, Elementwise},
+      {"equal", 2, 2, 1, lowerComparison<eq>, Elementwise},
+      {"greater", 2, 2, 1, lowerComparison<(operator>)>, Elementwise},
+      {"greater_equal", 2, 2, 1, lowerComparison<(operator>=)>, Elementwise},
+      {"less", 2, 2, 1, lowerComparison<(operator<)>, Elementwise},
+      {"less_equal", 2, 2, 1, lowerComparison<(operator<=)>, Elementwise},
+      {"not", 1, 1, 1, lowerNot, Elementwise},
+      {"not_equal", 2, 2, 1, lowerComparison<ne>, Elementwise},
+      {"or", 2, 2, 1, lowerBitwise<(operator|)>, Elementwise},
+      {"select", 3, 3, 1, lowerSelect, Elementwise.onlyIf(choosesByElement)},
+      {"shift_left", 2, 2, 1, lowerShift<shiftLeft>, Elementwise},
+      {"shift_right", 2, 2, 1, lowerShift<shiftRight>, Elementwise},
+      {"xor", 2, 2, 1, lowerBitwise<(operator^)>, Elementwise},
   };
   return Table;
 }

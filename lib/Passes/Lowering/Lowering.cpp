@@ -53,14 +53,23 @@ bool failsOnItsOwn(const Node &N) {
 } // namespace
 
 const Operator *findOperator(StringRef Name) {
-  for (ArrayRef<Operator> Family : {
+  static const llvm::StringMap<const Operator *> Rows = [] {
+    llvm::StringMap<const Operator *> ByName;
+    for (ArrayRef<Operator> Family : {
 #define NNC_FAMILY(Name) Name##Operators(),
 #include "compiler/Passes/Lowering/Families.def"
-       })
-    for (const Operator &Row : Family)
-      if (Row.Name == Name)
-        return &Row;
-  return nullptr;
+         })
+      for (const Operator &Row : Family)
+        ByName[Row.Name] = &Row;
+    return ByName;
+  }();
+  return Rows.lookup(Name);
+}
+
+const Traits &traitsOf(const Node &N) {
+  static constexpr Traits None;
+  const Operator *Row = findOperator(N.Operator);
+  return Row ? Row->Properties : None;
 }
 
 Lowering::Lowering(Graph &G, Program &P)
@@ -148,6 +157,19 @@ Error Lowering::lowerNode(NodeState &State) {
   Oversized = false;
   Origin Short{Own.Kind, shortenName(Own.Name), Own.Index};
   return withContext(std::move(Result), Short.describe());
+}
+
+Expected<std::vector<Tensor>>
+Lowering::lowerAlone(const Node &N, const Function &F,
+                     std::vector<Tensor> Operands) {
+  NodeState State{N, F, std::move(Operands)};
+  std::optional<Error> Problem;
+  Now = &State;
+  capture([&] { Problem = runOperator(State); });
+  Now = nullptr;
+  Oversized = false;
+  NNC_TRY(std::move(*Problem));
+  return std::move(State.Results);
 }
 
 Expected<std::vector<Tensor>> Lowering::call(StringRef Name,

@@ -81,19 +81,21 @@ Error lowerRsqrt(Lowering &L) {
 
 ArrayRef<Operator> mathOperators() {
   static constexpr Operator Table[] = {
-      {"abs", 1, 1, 1, lowerAbs},
-      {"ceil", 1, 1, 1, lowerMath<Op::Ceil>},
-      {"cos", 1, 1, 1, lowerMath<Op::Cos>},
-      {"exp", 1, 1, 1, lowerMath<Op::Exp>},
-      {"floor", 1, 1, 1, lowerMath<Op::Floor>},
-      {"log", 1, 1, 1, lowerLog},
-      {"neg", 1, 1, 1, lowerSigned<negate>},
-      {"round", 1, 1, 1, lowerMath<Op::RoundEven>},
-      {"rsqrt", 1, 1, 1, lowerRsqrt},
-      {"sign", 1, 1, 1, lowerSigned<sign>},
-      {"sin", 1, 1, 1, lowerMath<Op::Sin>},
-      {"sqrt", 1, 1, 1, lowerMath<Op::Sqrt>},
-      {"square", 1, 1, 1, lowerSigned<square>},
+      {"abs", 1, 1, 1, lowerAbs, Elementwise},
+      {"ceil", 1, 1, 1, lowerMath<Op::Ceil>, Elementwise},
+      {"cos", 1, 1, 1, lowerMath<Op::Cos>, Elementwise},
+      {"erf", 1, 1, 1, lowerMath<Op::Erf>, Elementwise},
+      {"exp", 1, 1, 1, lowerMath<Op::Exp>, Elementwise},
+      {"expm1", 1, 1, 1, lowerMath<Op::Expm1>, Elementwise},
+      {"floor", 1, 1, 1, lowerMath<Op::Floor>, Elementwise},
+      {"log", 1, 1, 1, lowerLog, Elementwise},
+      {"neg", 1, 1, 1, lowerSigned<negate>, Elementwise},
+      {"round", 1, 1, 1, lowerMath<Op::RoundEven>, Elementwise},
+      {"rsqrt", 1, 1, 1, lowerRsqrt, Elementwise},
+      {"sign", 1, 1, 1, lowerSigned<sign>, Elementwise},
+      {"sin", 1, 1, 1, lowerMath<Op::Sin>, Elementwise},
+      {"sqrt", 1, 1, 1, lowerMath<Op::Sqrt>, Elementwise},
+      {"square", 1, 1, 1, lowerSigned<square>, Elementwise},
   };
   return Table;
 }

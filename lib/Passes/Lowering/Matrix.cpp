@@ -100,11 +100,11 @@ Error lowerBatchMatMul(Lowering &L) {
   Operands.RowRank = Left.rank() - 1;
   Operands.Asymmetric = L.flagAttr("asymmetric_inputs");
   Operands.RoundsScaleProduct = true;
-  if (L.resultType().Element != Scalar::I32) {
+  if (L.resultType().Element != Scalar::I32 || L.flagAttr("raw_sums")) {
     NNC_LET(Linear, LinearOperator::of(L, Operands));
     return L.yield(Linear.apply(P));
   }
-  // An I32 result is the product of the codes themselves.
+  // Any other I32 result is the product of the codes themselves.
   NNC_TRY(requireType(Left, Scalar::I8, "the left side of an i32 product"));
   NNC_TRY(requireType(Right, Scalar::I8, "the right side of an i32 product"));
   Operands.Input.Quant = Operands.Weights.Quant = {};

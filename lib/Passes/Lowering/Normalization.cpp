@@ -121,10 +121,11 @@ Error lowerScaleChannels(Lowering &L) {
 
 ArrayRef<Operator> normalizationOperators() {
   static constexpr Operator Table[] = {
-      {"l2_normalization", 1, 1, 1, lowerL2Normalization},
-      {"local_response_normalization", 1, 1, 1,
-       lowerLocalResponseNormalization},
-      {"scale_channels", 2, 3, 1, lowerScaleChannels},
+      {"l2_normalization", 1, 1, 1, lowerL2Normalization,
+       Traits::alongAxis(-1)},
+      {"local_response_normalization", 1, 1, 1, lowerLocalResponseNormalization,
+       Traits::alongAxes(-1)},
+      {"scale_channels", 2, 3, 1, lowerScaleChannels, Traits::alongAxis(-1)},
   };
   return Table;
 }

@@ -269,8 +269,8 @@ ArrayRef<Operator> padOperators() {
       {"depth_to_space", 1, 1, 1, lowerDepthToSpace},
       {"dilate", 3, 3, 1, lowerDilate},
       {"interior_pad", 2, 2, 1, lowerInteriorPad},
-      {"mirror_pad", 2, 2, 1, lowerMirrorPad},
-      {"pad", 2, 3, 1, lowerPad},
+      {"mirror_pad", 2, 2, 1, lowerMirrorPad, Traits::rowPerAxis(1)},
+      {"pad", 2, 3, 1, lowerPad, Traits::rowPerAxis(1)},
       {"space_to_batch", 3, 3, 1, lowerSpaceToBatch},
       {"space_to_depth", 1, 1, 1, lowerSpaceToDepth},
   };

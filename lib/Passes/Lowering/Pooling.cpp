@@ -1,9 +1,9 @@
 //===- Pooling.cpp - Reductions over sliding windows ----------------------===//
 //
 // A pool's input is [batch, spatial axes..., channels]. It takes the attributes
-// `window`, `activation` and those of SlidingWindow. Quantized pools work on
-// the codes, whatever the result's scale. A window with nothing in it gives
-// zero.
+// `window`, `dilation`, `activation` and those of SlidingWindow. Quantized
+// pools work on the codes, whatever the result's scale. A window with nothing
+// in it gives zero.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,7 +22,11 @@ struct Pool {
   Shape Dims;
   Activation Clamp;
 
-  static Expected<Pool> of(Lowering &L);
+  static Expected<Pool> of(Lowering &L) {
+    return of(L, L.resultType().Element);
+  }
+  /// The input must be of \p Type.
+  static Expected<Pool> of(Lowering &L, Scalar Type);
 
   /// Combines Term(element) over each window, where padding is \p Fill.
   Tensor reduce(Lowering &L, Combiner How, Expr Fill,
@@ -42,7 +46,7 @@ struct Pool {
   }
   bool hasEmptyWindows() const {
     return llvm::any_of(Window.Axes, [](const WindowAxis &A) {
-      return A.Before >= A.Taps ||
+      return A.Before >= A.Taps || (A.Dilation > 1 && A.Before > 0) ||
              (A.Places - 1) * A.Stride - A.Before >= A.Size;
     });
   }
@@ -57,18 +61,19 @@ struct Pool {
   }
 };
 
-Expected<Pool> Pool::of(Lowering &L) {
+Expected<Pool> Pool::of(Lowering &L, Scalar Type) {
   using S = Scalar;
   Tensor In = L.operand(0);
   NNC_TRY(requireType(In, {S::F32, S::F16, S::BF16, S::I8, S::U8, S::I16},
                       "the input"));
-  NNC_TRY(requireType(In, L.resultType().Element, "the input"));
+  NNC_TRY(requireType(In, Type, "the input"));
   NNC_REQUIRE(!In.Quant.isPerAxis() && !L.resultType().Quant.isPerAxis(),
               "the input and the result must have one scale each");
   Shape Taps = L.intsAttr("window");
   NNC_REQUIRE(!Taps.empty(), "the attribute window is missing");
   NNC_TRY(requireRank(In, int(Taps.size()) + 2, "the input"));
-  NNC_LET(Window, SlidingWindow::of(L, In.shape(), Taps));
+  NNC_LET(Dilation, perAxisAttr(L, "dilation", Taps.size()));
+  NNC_LET(Window, SlidingWindow::of(L, In.shape(), Taps, Dilation));
   NNC_LET(Clamp, Activation::of(L));
   return Pool{In, Window, Window.resultShape(In.dim(0), In.dim(-1)), Clamp};
 }
@@ -79,8 +84,11 @@ Expr Pool::count(const Index &At, bool WithPadding) const {
     const WindowAxis &A = Window.Axes[I];
     Expr Start = A.source(At[I + 1], 0);
     Expr Begin = WithPadding ? Start : max(Start, 0);
-    Expr End = min(Start + A.Taps, A.Size + (WithPadding ? A.After : 0));
-    Count = Count * max(End - Begin, 0);
+    Expr End = min(Start + A.span(), A.Size + (WithPadding ? A.After : 0));
+    auto TapsBefore = [&](Expr Position) {
+      return (Position - Start + (A.Dilation - 1)) / A.Dilation;
+    };
+    Count = Count * max(TapsBefore(End) - TapsBefore(Begin), 0);
   }
   return Count;
 }
@@ -131,6 +139,34 @@ Error lowerMaxPoolWithArgmax(Lowering &L) {
   return L.yield({P.finish(L, Maxima), L.map(P.Dims, [&](const Index &At) {
                     return First(At) + 0.1F;
                   })});
+}
+
+/// Where each window has its first maximum, as an I64 offset among the input's
+/// spatial axes: row-major, or with `column_major` the first axis fastest.
+Error lowerMaxPoolOffsets(Lowering &L) {
+  NNC_LET(P, Pool::of(L, L.operand(0).type()));
+  Tensor Maxima = P.reduce(L, Combiner::Max, P.lowest());
+  Shape Plane(P.In.shape().begin() + 1, P.In.shape().end() - 1);
+  Tensor First = L.reduce(
+      Combiner::Min, P.Dims, P.Window.taps(),
+      [&](const Index &At, const Index &Tap) {
+        Index Source = P.Window.source(At, Tap, At.back());
+        Expr Misses = logicalNot(inBounds(Source, P.In.shape())) |
+                      (P.element(At, Tap, P.lowest()) < Maxima(At));
+        return select(
+            Misses, INT32_MAX,
+            linearize(ArrayRef<Expr>(Source).slice(1, Plane.size()), Plane));
+      });
+  bool ColumnMajor = L.flagAttr("column_major");
+  return L.yield(L.map(P.Dims, [&](const Index &At) {
+    Expr Offset = clampIndex(First(At), elementCount(Plane));
+    if (!ColumnMajor)
+      return cast(Scalar::I64, Offset);
+    Index Position = delinearize(Offset, Plane);
+    return cast(Scalar::I64,
+                linearize(Index(Position.rbegin(), Position.rend()),
+                          Shape(Plane.rbegin(), Plane.rend())));
+  }));
 }
 
 /// Puts each value of [N, H, W, C] at the position in its window that operand 1
@@ -252,6 +288,7 @@ ArrayRef<Operator> poolingOperators() {
       {"average_pool", 1, 1, 1, lowerAveragePool},
       {"l2_pool", 1, 1, 1, lowerL2Pool},
       {"max_pool", 1, 1, 1, lowerMaxPool},
+      {"max_pool_offsets", 1, 1, 1, lowerMaxPoolOffsets},
       {"max_pool_with_argmax", 1, 1, 2, lowerMaxPoolWithArgmax},
       {"max_unpool", 2, 2, 1, lowerMaxUnpool},
       {"reduce_window", 2, 5, 1, lowerReduceWindow},

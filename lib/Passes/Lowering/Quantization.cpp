@@ -144,13 +144,13 @@ Expr dequantize(Expr Code, const Quantization &Quant, ArrayRef<Expr> At) {
          perChannel(Quant.Scales, channelOf(Quant, At));
 }
 
-Expr quantize(Expr Real, const TensorType &To, ArrayRef<Expr> At) {
+Expr quantize(Expr Real, const TensorType &To, ArrayRef<Expr> At, Op Round) {
   if (isFloat(To.Element))
     return cast(To.Element, Real);
   if (!To.Quant)
-    return saturate(To.Element, cast(Scalar::I64, math(Op::RoundAway, Real)));
-  Expr Steps = math(Op::RoundAway, divideExactly(Real, To.Quant.Scales,
-                                                 channelOf(To.Quant, At)));
+    return saturate(To.Element, cast(Scalar::I64, math(Round, Real)));
+  Expr Steps = math(
+      Round, divideExactly(Real, To.Quant.Scales, channelOf(To.Quant, At)));
   return offsetSaturating(cast(Scalar::I32, Steps), zeroPointAt(To.Quant, At),
                           To.Element);
 }

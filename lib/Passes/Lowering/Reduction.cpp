@@ -197,13 +197,17 @@ template <Combiner How> Error lowerArgExtreme(Lowering &L) {
 
 ArrayRef<Operator> reductionOperators() {
   static constexpr Operator Table[] = {
-      {"arg_max", 2, 2, 1, lowerArgExtreme<Combiner::Max>},
-      {"arg_min", 2, 2, 1, lowerArgExtreme<Combiner::Min>},
-      {"mean", 2, 2, 1, lowerMean},
-      {"reduce_max", 2, 2, 1, lowerExtreme<Combiner::Max>},
-      {"reduce_min", 2, 2, 1, lowerExtreme<Combiner::Min>},
+      {"arg_max", 2, 2, 1, lowerArgExtreme<Combiner::Max>,
+       Traits::axesInOperand()},
+      {"arg_min", 2, 2, 1, lowerArgExtreme<Combiner::Min>,
+       Traits::axesInOperand()},
+      {"mean", 2, 2, 1, lowerMean, Traits::axesInOperand()},
+      {"reduce_max", 2, 2, 1, lowerExtreme<Combiner::Max>,
+       Traits::axesInOperand()},
+      {"reduce_min", 2, 2, 1, lowerExtreme<Combiner::Min>,
+       Traits::axesInOperand()},
       {"reduce_prod", 2, 2, 1, lowerProduct},
-      {"sum", 2, 2, 1, lowerSum},
+      {"sum", 2, 2, 1, lowerSum, Traits::axesInOperand()},
   };
   return Table;
 }

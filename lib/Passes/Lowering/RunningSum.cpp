@@ -61,7 +61,7 @@ Error lowerCumsum(Lowering &L) {
 
 ArrayRef<Operator> runningSumOperators() {
   static constexpr Operator Table[] = {
-      {"cumsum", 2, 2, 1, lowerCumsum},
+      {"cumsum", 2, 2, 1, lowerCumsum, Traits::axesInOperand()},
   };
   return Table;
 }

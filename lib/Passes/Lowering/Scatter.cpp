@@ -77,6 +77,29 @@ Error lowerScatterNd(Lowering &L) {
   }));
 }
 
+/// The inverse of gather_elements. Operands: a tensor, indices, and updates of
+/// the indices' shape, which `combiner` folds into it in their order.
+Error lowerScatterElements(Lowering &L) {
+  Tensor Start = L.operand(0), Indices = L.operand(1), Updates = L.operand(2);
+  NNC_TRY(requireNumbers(Updates, "the updates"));
+  NNC_TRY(requireType(Updates, Start.type(), "the updates"));
+  NNC_TRY(requireShape(Updates, Indices.shape(), "the updates"));
+  NNC_LET(Axis, normalizeAxis(L.intAttr("axis"), Start.rank()));
+  NNC_TRY(ensureElementsInside(L, Indices, Start, Axis));
+  NNC_LET(How, combinerOf(L));
+  Tensor Result = L.variable(Start);
+  L.scatter(
+      Result, replaced(Indices.shape(), Axis, 1), Indices.dim(Axis),
+      [&](const Index &Line, const Index &Step) {
+        Index From = replaced(Line, Axis, Step[0]);
+        Index To =
+            replaced(Line, Axis, clampIndex(Indices(From), Start.dim(Axis)));
+        Expr New = Updates(From);
+        return Lowering::Update{To, How ? combine(*How, Result(To), New) : New};
+      });
+  return L.yield(Result);
+}
+
 /// Operands: positions, the shape, one value or one for each position, and the
 /// value elsewhere. Where positions repeat, the last one counts.
 Error lowerSparseToDense(Lowering &L) {
@@ -206,6 +229,7 @@ Error lowerEmbeddingLookupSparse(Lowering &L) {
 ArrayRef<Operator> scatterOperators() {
   static constexpr Operator Table[] = {
       {"embedding_lookup_sparse", 5, 5, 1, lowerEmbeddingLookupSparse},
+      {"scatter_elements", 3, 3, 1, lowerScatterElements},
       {"scatter_nd", 3, 4, 1, lowerScatterNd},
       {"segment_sum", 2, 2, 1, lowerSegmentSum},
       {"sparse_to_dense", 4, 4, 1, lowerSparseToDense},

@@ -137,6 +137,13 @@ private:
   Index Extents;
 };
 
+/// Whether a strided slice has no masks, and leaves out no axis.
+bool hasRangeForEachAxis(const Function &F, const Node &N) {
+  size_t Rank = F.Values[N.Operands[0]].Type.Dims.size();
+  return N.Attrs.empty() &&
+         F.Values[N.Operands[1]].Type.Dims[0] == int64_t(Rank);
+}
+
 /// Operands: the input, the update, and its starts, which move so that it fits.
 Error lowerDynamicUpdateSlice(Lowering &L) {
   Tensor In = L.operand(0), Patch = L.operand(1);
@@ -163,9 +170,10 @@ Error lowerDynamicUpdateSlice(Lowering &L) {
 ArrayRef<Operator> sliceOperators() {
   static constexpr Operator Table[] = {
       {"dynamic_update_slice", 3, 3, 1, lowerDynamicUpdateSlice},
-      {"slice", 3, 3, 1, lowerSlice},
+      {"slice", 3, 3, 1, lowerSlice, Traits::rowPerAxis(2)},
       {"strided_slice", 4, 4, 1,
-       [](Lowering &L) { return StridedSlice(L).lower(); }},
+       [](Lowering &L) { return StridedSlice(L).lower(); },
+       Traits::rowPerAxis(3).onlyIf(hasRangeForEachAxis)},
   };
   return Table;
 }

@@ -226,8 +226,8 @@ Error lowerLogSoftmax(Lowering &L) {
 
 ArrayRef<Operator> softmaxOperators() {
   static constexpr Operator Table[] = {
-      {"log_softmax", 1, 1, 1, lowerLogSoftmax},
-      {"softmax", 1, 1, 1, lowerSoftmax},
+      {"log_softmax", 1, 1, 1, lowerLogSoftmax, Traits::alongAxis(-1)},
+      {"softmax", 1, 1, 1, lowerSoftmax, Traits::alongAxis(-1)},
   };
   return Table;
 }

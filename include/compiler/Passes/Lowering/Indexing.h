@@ -55,6 +55,11 @@ Index indexVector(const Tensor &Indices, ArrayRef<Expr> At,
 Error ensureVectorsInside(Lowering &L, const Tensor &Indices,
                           ArrayRef<int64_t> Dims);
 
+/// Requires that \p Indices holds positions along \p Axis of \p Table, for
+/// positions along the other axes that the table has too.
+Error ensureElementsInside(Lowering &L, const Tensor &Indices,
+                           const Tensor &Table, int Axis);
+
 /// The attribute `combiner`: sum, product, min or max. Nothing stands for
 /// `replace`, the default.
 Expected<std::optional<Combiner>> combinerOf(Lowering &L);

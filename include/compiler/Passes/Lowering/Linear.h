@@ -95,7 +95,8 @@ private:
 /// A node whose result is a linear sum, rescaled and clamped. It takes the
 /// attributes `activation`, and `accumulator`: "i32" or "i64", by default the
 /// type of the bias, or without one "i64" for 16-bit inputs. With
-/// `float_rescale`, a quantized sum is scaled in F32 and rounded once.
+/// `float_rescale`, a quantized sum is scaled in F32 and rounded once. With
+/// `raw_sums`, it is not scaled at all: the result is the I32 sum.
 class LinearOperator : LinearSum {
 public:
   static Expected<LinearOperator> of(Lowering &L, LinearOperands Operands);

@@ -11,6 +11,7 @@
 
 #include "compiler/IR/Graph.h"
 #include "compiler/IR/ProgramBuilder.h"
+#include "compiler/Passes/Lowering/Traits.h"
 
 #include "llvm/ADT/StringMap.h"
 
@@ -28,6 +29,7 @@ struct Operator {
   /// The number of results, or Variadic.
   unsigned Results;
   Error (*Lower)(Lowering &);
+  Traits Properties = {};
 };
 
 /// Null if there is no such operator.
@@ -42,6 +44,8 @@ class Lowering : public ProgramBuilder {
 public:
   /// \p G must be verified.
   Lowering(Graph &G, Program &P);
+  /// For lowerAlone(), in a model whose constants take \p StoredBytes.
+  Lowering(Program &P, int64_t StoredBytes) : ProgramBuilder(P, StoredBytes) {}
 
   /// \name Operands
   /// @{
@@ -93,6 +97,10 @@ public:
 
   /// Adds the entry \p F to the program.
   Error lowerEntry(const Function &F);
+  /// Lowers a node that calls no function and whose results are values of \p F,
+  /// only to learn about them: its stages are dropped. Errors do not name it.
+  Expected<std::vector<Tensor>> lowerAlone(const Node &N, const Function &F,
+                                           std::vector<Tensor> Operands);
 
 private:
   struct NodeState {

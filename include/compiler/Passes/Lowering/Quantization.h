@@ -49,9 +49,10 @@ Expr divideExactly(Expr X, ArrayRef<float> Divisor, Expr Channel);
 /// The real value of \p Code, as an F32; a float is only widened. \p At is its
 /// position, which only quantization along an axis needs.
 Expr dequantize(Expr Code, const Quantization &Quant, ArrayRef<Expr> At = {});
-/// `Real / scale`, rounded away from zero, offset and saturated; NaN gives the
-/// zero point. For a float type, only a conversion.
-Expr quantize(Expr Real, const TensorType &To, ArrayRef<Expr> At = {});
+/// `Real / scale`, rounded, offset and saturated; NaN gives the zero point. For
+/// a float type, only a conversion.
+Expr quantize(Expr Real, const TensorType &To, ArrayRef<Expr> At = {},
+              Op Round = Op::RoundAway);
 
 /// The bounds that a fused activation puts on a real value.
 struct Activation {
