@@ -26,6 +26,7 @@ Error simplifyGraph(Graph &G) {
 Error configureGraph(Graph &G, const CompileOptions &Options) {
   for (const auto &[Name, Dims] : Options.InputShapes)
     NNC_TRY(setInputShape(G, Name, Dims));
+  NNC_TRY(nameOperatorsAfter(G, Options.KeepSingle));
   NNC_TRY(keepNamedResults(G, Options.Keep));
   return Options.KeepAll ? keepAllResults(G) : Error::success();
 }
@@ -39,7 +40,9 @@ Expected<Graph> loadGraph(StringRef ModelPath, const CompileOptions &Options) {
 
 Expected<Program> lowerGraph(Graph &G, const CompileOptions &Options) {
   NNC_TRY(groupByCause(moveChannelsLast(G)));
-  NNC_TRY(foldScales(G));
+  // Folding removes an operator, which may be one that is named.
+  if (Options.KeepSingle.empty())
+    NNC_TRY(foldScales(G));
   NNC_LET(P, withGroupedErrors(lower(G)));
   if (Options.Batch)
     NNC_TRY(batch(P, *Options.Batch));
@@ -54,7 +57,7 @@ void optimize(Program &P, const CompileOptions &Options) {
   updateInPlace(P);
   formTables(P);
   if (Options.Floats == Precision::Half)
-    halveFloats(P);
+    halveFloatsExcept(P, Options.KeepSingle);
 }
 
 } // namespace nnc

@@ -2,83 +2,29 @@
 //
 // Only what goes into or comes out of a contraction is halved, since that is
 // where the bytes and the matrix unit are. All arithmetic and all sums stay
-// single, and so does a tensor that may be of another order of magnitude than
-// the activations: a sum, a square or an exponential that nothing has scaled,
-// and whatever comes from a constant that no half can hold.
+// single. So does a tensor that is expected to leave a half's range
+// (Precision/RangeAnalysis.h), or whose readers need more than a half's
+// precision (Precision/Sensitivity.h). Any rounding that is not proved to stay
+// in range is checked as the program runs (Precision/OverflowChecks.h).
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/IR/Interpreter.h"
+#include "Precision/OverflowChecks.h"
+#include "Precision/Sensitivity.h"
 #include "compiler/Passes/Passes.h"
 #include "compiler/Passes/ReplaceBuffers.h"
 
 #include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/SetVector.h"
-
-#include <cmath>
 
 namespace nnc {
 namespace {
 
-constexpr float LargestHalf = 65504, LeastNormalHalf = 0x1p-14F;
-/// A contraction of this many terms is taken for a plain sum.
-constexpr int64_t LongSum = 8192;
-
-float magnitudeOf(Expr E) {
-  return E.is(Op::Const) && isFloat(E.type())
-             ? std::fabs(decodeFloat(E.type(), E.word()))
-             : NAN;
-}
-
-/// How many growing operations \p E is above the activations, given that of its
-/// operands.
-int growthAfter(Expr E, ArrayRef<int> Of) {
-  int Largest = Of.empty() ? 0 : *std::max_element(Of.begin(), Of.end());
-  float Constant = Of.size() == 2 ? magnitudeOf(E.operand(1)) : NAN;
-  switch (E.op()) {
-  case Op::Mul:
-    if (Constant <= 1.0F / 16)
-      return std::min(Of[0], std::max(Of[0] - 1, 0));
-    return Of[0] + Of[1] + (E.operand(0) == E.operand(1) || Constant >= 1024);
-  case Op::Div:
-    return Constant >= 16 ? std::min(Of[0], std::max(Of[0] - 1, 0))
-                          : Of[0] - Of[1] + (Constant <= 1.0F / 1024);
-  case Op::Exp:
-  case Op::Expm1:
-  case Op::Pow:
-    return 1;
-  case Op::Sqrt:
-    return Of[0] / 2;
-  case Op::Cast:
-    return isInteger(E.operand(0).type())
-               ? !Range{-int(LargestHalf), int(LargestHalf)}.contains(
-                     E.operand(0).range())
-               : Largest;
-  case Op::Const:
-    return magnitudeOf(E) > LargestHalf && std::isfinite(magnitudeOf(E));
-  case Op::Log:
-  case Op::Sin:
-  case Op::Cos:
-  case Op::Tanh:
-  case Op::Erf:
-    return 0;
-  default:
-    return E.type() == Scalar::Bool ? 0 : Largest;
-  }
-}
-
-bool isWeights(const Buffer *B) {
-  return B->Kind == Storage::Constant && B->Element == Scalar::F32;
-}
-
-float largestFinite(const Buffer *Weights) {
-  Data Values = contentsOf(Weights);
-  float Largest = 0;
-  for (int64_t I = 0, Size = Weights->size(); I < Size; ++I)
-    if (float Value = Values.floatAt(Scalar::F32, I); std::isfinite(Value))
-      Largest = std::max(Largest, std::fabs(Value));
-  return Largest;
-}
+/// An image's few channels are converted as they are read. An operand with
+/// this many is read often enough to convert it once, beforehand.
+constexpr int64_t MinDepthForCopy = 8;
+/// A factor that is an input pays for its copy if each element is read this
+/// often. A decoder's cache, read once for each head, does not.
+constexpr int64_t MinReuseOfFactor = 16;
 
 bool multipliesMatrices(const Stage &S) {
   return S.Form == Stage::Contract && S.Result.type() == Scalar::F32 &&
@@ -87,131 +33,196 @@ bool multipliesMatrices(const Stage &S) {
          });
 }
 
+/// Whether \p Side only chooses among elements and zero padding.
+bool isPlainRead(Expr Side) {
+  if (Side.is(Op::Guard))
+    return isPlainRead(Side.operand(1)) && isPlainRead(Side.operand(2));
+  if (Side.is(Op::Cast))
+    return isPlainRead(Side.operand(0));
+  return (Side.is(Op::Load) && Side.type() == Scalar::F16) ||
+         floatConstant(Side) == 0.0;
+}
+
 class Halver {
 public:
-  void run(Block &Body) {
-    copyInputs(Body);
-    // The second sweep sees what loops feed back.
-    for (int Sweep = 0; Sweep < 2; ++Sweep)
-      forEachStage(Body, [&](const Stage &S) { survey(S); });
-    for (const Buffer *B : NextToContractions)
-      if (B->Kind == Storage::Temporary && B->Element == Scalar::F32 &&
-          Growth.lookup(B) <= 0)
-        Halves[B] = Buffer::create({B->Name, B->Kind, Scalar::F16, B->Dims});
-    forEachStage(Body, [&](Stage &S) { convert(S); });
+  Halver(Program &P, Entry &E, WeightSizes &Weights)
+      : P(P), E(E), Weights(Weights), Checks(P, E) {}
+
+  void run(ArrayRef<std::string> KeptNames) {
+    RangeAnalysis Estimates(E.Body, Weights);
+    Kept = findSensitive(E.Body, Estimates);
+    keepNamed(KeptNames);
+    chooseTensors(Estimates);
+    keepUnboundedReductions();
+    for (const Buffer *B : Chosen)
+      Halves[B] = Buffer::create({B->Name, B->Kind, Scalar::F16, B->Dims});
+
+    RangeAnalysis Bounds(E.Body, Weights, Chosen);
+    forEachStage(E.Body, [&](Stage &S) {
+      if (multipliesHalves(S, Estimates))
+        HalfProducts.insert(&S);
+    });
+    forEachStage(E.Body, [&](Stage &S) { convert(S, Bounds); });
+    insertCopies();
   }
 
 private:
-  /// An image's few channels are converted as they are read; a product reads
-  /// any other input often enough to convert it once, beforehand.
-  static void copyInputs(Block &Body) {
-    llvm::MapVector<const Buffer *, const Buffer *> Copies;
-    forEachStage(Body, [&](Stage &S) {
-      if (!multipliesMatrices(S) || S.InnerAxes.back().extent() < 8)
+  /// The halves of an input, and the part of it that products read.
+  struct InputCopy {
+    const Buffer *Halves = nullptr;
+    SmallVector<Range, 6> Read;
+    SmallVector<unsigned, 2> Origins;
+  };
+
+  /// All that a named operator reads, computes and stores stays single.
+  void keepNamed(ArrayRef<std::string> Names) {
+    for (const Port &In : E.Inputs)
+      if (llvm::is_contained(Names, In.Name) ||
+          (!In.Alias.empty() && llvm::is_contained(Names, In.Alias)))
+        NamedInputs.insert(In.Memory);
+    forEachStage(E.Body, [&](const Stage &S) {
+      if (llvm::none_of(S.Origins, [&](unsigned Position) {
+            return llvm::is_contained(Names, P.Origins[Position].Name);
+          }))
         return;
-      S.Operand = rewrite(S.Operand, [&](Expr E) {
-        const Buffer *B = E.buffer();
-        if (!B || B->Kind != Storage::Input || B->Element != Scalar::F32)
-          return E;
-        if (!Copies[B])
-          Copies[B] =
-              Buffer::create({"t", Storage::Temporary, B->Element, B->Dims});
-        return load(Copies[B], E.operands());
-      });
+      Kept.Products.insert(&S);
+      for (Expr Load : S.loads())
+        Kept.Buffers.insert(Load.buffer());
+      for (const Store &Out : S.Stores)
+        Kept.Buffers.insert(Out.Target);
     });
-    for (auto [Input, Copy] : Copies) {
+  }
+
+  void chooseTensors(const RangeAnalysis &Estimates) {
+    auto Consider = [&](const Buffer *B) {
+      if (B->Kind == Storage::Temporary && B->Element == Scalar::F32 &&
+          !Kept.Buffers.contains(B) && Estimates.of(B).likelyFitsHalf())
+        Chosen.insert(B);
+    };
+    forEachStage(E.Body, [&](const Stage &S) {
+      if (S.Form != Stage::Contract)
+        return;
+      for (const Store &Out : S.Stores)
+        Consider(Out.Target);
+      // A side of several loads has fused arithmetic, perhaps with statistics.
+      for (Expr Side : {S.Operand, S.Factor})
+        if (auto Loads = collect(Side, Op::Load); Loads.size() == 1)
+          Consider(Loads[0].buffer());
+    });
+  }
+
+  /// A sum can be far above its terms, and is small enough to stay single. A
+  /// mean or a maximum of halves is within their range.
+  void keepUnboundedReductions() {
+    RangeAnalysis Bounds(E.Body, Weights, Chosen);
+    forEachStage(E.Body, [&](const Stage &S) {
+      if (S.Form == Stage::Reduce || S.Form == Stage::Scan)
+        for (const Store &Out : S.Stores)
+          if (!Bounds.of(Out.Target).provablyFitsHalf())
+            Chosen.erase(Out.Target);
+    });
+  }
+
+  bool multipliesHalves(const Stage &S, const RangeAnalysis &Estimates) const {
+    if (!multipliesMatrices(S) || Kept.Products.contains(&S))
+      return false;
+    Magnitudes Known = Estimates.of(S);
+    auto Fits = [&](Expr Side) {
+      return Known.lookup(Side).likelyFitsHalf() &&
+             llvm::all_of(collect(Side, Op::Load), [&](Expr Load) {
+               return canRound(Load.buffer(), S, Side == S.Operand);
+             });
+    };
+    return Fits(S.Operand) && Fits(S.Factor);
+  }
+
+  bool canRound(const Buffer *B, const Stage &Product, bool IsOperand) const {
+    if (B->Element != Scalar::F32)
+      return B->Element == Scalar::F16 ||
+             (IsOperand && B->Kind == Storage::Input);
+    if (B->Kind == Storage::Input)
+      return !NamedInputs.contains(B) &&
+             (IsOperand || Product.points() >= MinReuseOfFactor * B->size());
+    return B->Kind == Storage::Constant || Chosen.contains(B);
+  }
+
+  /// \p Side, reading copies in place of the inputs.
+  Expr readCopies(Expr Side, const Stage &Product) {
+    return rewrite(Side, [&](Expr Load) {
+      const Buffer *B = Load.buffer();
+      if (!B || B->Kind != Storage::Input || B->Element != Scalar::F32)
+        return Load;
+      InputCopy &Copy = Copies[B];
+      if (!Copy.Halves)
+        Copy = {Buffer::create({"t", Storage::Temporary, Scalar::F16, B->Dims}),
+                SmallVector<Range, 6>(B->Dims.size(), {INT64_MAX, INT64_MIN}),
+                Product.Origins};
+      for (auto [Read, Position] : llvm::zip(Copy.Read, Load.operands()))
+        Read = {std::min(Read.Min, Position.range().Min),
+                std::max(Read.Max, Position.range().Max)};
+      return cast(Scalar::F32, load(Copy.Halves, Load.operands()));
+    });
+  }
+
+  void convert(Stage &S, const RangeAnalysis &Bounds) {
+    Magnitudes Known = Bounds.of(S);
+    Expr Overflows = boolean(false);
+    for (const Store &Out : S.Stores)
+      if (Chosen.contains(Out.Target)) {
+        Expr Fails = overflowsHalf(Out.Value, Known.lookup(Out.Value));
+        Overflows = Overflows | guard(Out.When, Fails, boolean(false));
+      }
+    Checks.checkResults(S, Overflows);
+
+    bool OperandFits = Known.lookup(S.Operand).provablyFitsHalf(),
+         FactorFits = Known.lookup(S.Factor).provablyFitsHalf();
+    replaceBuffers(S, Halves);
+    if (!HalfProducts.contains(&S))
+      return;
+    if (S.InnerAxes.back().extent() >= MinDepthForCopy)
+      S.Operand = readCopies(S.Operand, S);
+    S.Operand = castInside(Scalar::F16, S.Operand);
+    S.Factor = castInside(Scalar::F16, readCopies(S.Factor, S));
+    Checks.checkSides(S, !OperandFits && !isPlainRead(S.Operand),
+                      !FactorFits && !isPlainRead(S.Factor));
+  }
+
+  void insertCopies() {
+    for (const auto &[Input, Copy] : Copies) {
       Stage S;
       S.Axes = makeAxes("i", Input->Dims);
-      S.Stores.push_back({Copy, S.Axes, load(Input, S.Axes)});
-      Body.insert(Body.begin(), Step::compute(S));
+      S.Origins = Copy.Origins;
+      Expr Element = load(Input, S.Axes);
+      S.Stores.push_back({Copy.Halves, S.Axes, cast(Scalar::F16, Element)});
+      Expr Overflows = overflowsHalf(Element, {});
+      for (auto [Axis, Read] : llvm::zip(S.Axes, Copy.Read))
+        Overflows = Overflows & (Axis >= Read.Min) & (Axis <= Read.Max);
+      Checks.checkInput(S, Input, Overflows);
+      E.Body.insert(E.Body.begin(), Step::compute(S));
     }
   }
 
-  float peakOf(const Buffer *Weights) {
-    auto [It, IsNew] = Peaks.try_emplace(Weights);
-    if (IsNew)
-      It->second = largestFinite(Weights);
-    return It->second;
-  }
-
-  int growthOf(const Buffer *B) {
-    return isWeights(B) ? peakOf(B) > LargestHalf : Growth.lookup(B);
-  }
-
-  int growthOf(Expr Root, Expr Result = {}, int OfResult = 0) {
-    llvm::DenseMap<Expr, int> Known;
-    walk(Root, [&](Expr E) {
-      SmallVector<int, 3> Of;
-      for (Expr Operand : E.operands())
-        Of.push_back(Known[Operand]);
-      Known[E] = E == Result  ? OfResult
-                 : E.buffer() ? growthOf(E.buffer())
-                              : growthAfter(E, Of);
-    });
-    return Known[Root];
-  }
-
-  /// Whether a product's \p Side can be rounded to halves as it is read.
-  bool fitsHalf(Expr Side, bool IsOperand) {
-    return growthOf(Side) <= 0 &&
-           llvm::all_of(collect(Side, Op::Load), [&](Expr Load) {
-             const Buffer *B = Load.buffer();
-             if (isWeights(B))
-               return peakOf(B) == 0 || peakOf(B) >= LeastNormalHalf;
-             return B->Element == Scalar::F16 || Halves.lookup(B) ||
-                    (IsOperand && B->Kind == Storage::Input);
-           });
-  }
-
-  void survey(const Stage &S) {
-    int OfResult = S.Form == Stage::Scan;
-    if (S.reduces()) {
-      bool Adds = S.Form == Stage::Contract
-                      ? elementCount(extentsOf(S.InnerAxes)) >= LongSum
-                      : S.How == Combiner::Sum || S.How == Combiner::Product;
-      OfResult = std::max(0, growthOf(S.Operand)) + Adds;
-      if (S.Factor)
-        OfResult += std::max(0, growthOf(S.Factor));
-    }
-    for (const Store &Out : S.Stores) {
-      int Now =
-          growthOf(Out.Value, S.Result, OfResult) + (S.Form == Stage::Scan);
-      auto [It, IsNew] = Growth.try_emplace(Out.Target, Now);
-      It->second = std::max(It->second, Now);
-      if (S.Form == Stage::Contract)
-        NextToContractions.insert(Out.Target);
-    }
-    if (S.Form != Stage::Contract)
-      return;
-    // A side of several loads has fused arithmetic, perhaps with statistics.
-    for (Expr Side : {S.Operand, S.Factor})
-      if (SmallVector<Expr> Loads = collect(Side, Op::Load); Loads.size() == 1)
-        NextToContractions.insert(Loads[0].buffer());
-  }
-
-  void convert(Stage &S) {
-    bool MultipliesHalves = multipliesMatrices(S) &&
-                            fitsHalf(S.Operand, /*IsOperand=*/true) &&
-                            fitsHalf(S.Factor, /*IsOperand=*/false);
-    replaceBuffers(S, Halves);
-    if (MultipliesHalves) {
-      S.Operand = castInside(Scalar::F16, S.Operand);
-      S.Factor = castInside(Scalar::F16, S.Factor);
-    }
-  }
-
-  llvm::DenseMap<const Buffer *, int> Growth;
-  llvm::DenseMap<const Buffer *, float> Peaks;
-  llvm::SetVector<const Buffer *> NextToContractions;
-  /// What replaces those of them that fit.
+  Program &P;
+  Entry &E;
+  WeightSizes &Weights;
+  OverflowChecks Checks;
+  KeptSingle Kept;
+  BufferSet NamedInputs;
+  /// The tensors to halve, and what replaces them.
+  BufferSet Chosen;
   BufferMap Halves;
+  llvm::DenseSet<const Stage *> HalfProducts;
+  llvm::MapVector<const Buffer *, InputCopy> Copies;
 };
 
 } // namespace
 
-void halveFloats(Program &P) {
+void halveFloatsExcept(Program &P, ArrayRef<std::string> KeptNames) {
+  WeightSizes Weights;
   for (Entry &E : P.Entries)
-    Halver().run(E.Body);
+    Halver(P, E, Weights).run(KeptNames);
 }
+
+void halveFloats(Program &P) { halveFloatsExcept(P, {}); }
 
 } // namespace nnc

@@ -72,6 +72,7 @@ def compile(
     *,
     targets: str | Sequence[str] = (),
     precision: Precision | None = None,
+    keep_fp32: str | Sequence[str] = (),
     batch: int | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     tuning: PathLike | None = None,
@@ -90,6 +91,8 @@ def compile(
     flags = [
         f"--{name}={value}" for name, value in options.items() if value is not None
     ]
+    for name in [keep_fp32] if isinstance(keep_fp32, str) else keep_fp32:
+        flags.append(f"--keep-fp32={name}")
     for name, shape in (input_shapes or {}).items():
         flags.append(f"--input-shape={name}={'x'.join(map(str, shape))}")
     if output is not None:

@@ -83,6 +83,9 @@ CompileFlags::CompileFlags(Command &Owner)
                         clEnumValN(Precision::Half, "fp16",
                                    "As halves, where that is safe")),
              cl::sub(Owner), cl::cat(options())),
+      KeepSingle("keep-fp32", cl::value_desc("NAME"),
+                 cl::desc("With fp16, leave a tensor fp32; may be repeated"),
+                 cl::sub(Owner), cl::cat(options())),
       TuningPath(
           "tuning", cl::value_desc("FILE"),
           cl::desc("Choose kernels by the times that `nnc tune` measured"),
@@ -110,6 +113,7 @@ CompileFlags::resolve(const std::string &DeviceSpec) const {
     for (Target &T : Options.Targets)
       T.RelayGroupSize = 0;
   Options.Floats = Floats;
+  Options.KeepSingle.assign(KeepSingle.begin(), KeepSingle.end());
   if (!TuningPath.empty()) {
     NNC_LET(Times, readTuning(TuningPath));
     Options.Measured = std::make_shared<Tuning>(std::move(Times));

@@ -31,6 +31,7 @@ public:
 private:
   cl::list<std::string> Targets;
   cl::opt<Precision> Floats;
+  cl::list<std::string> KeepSingle;
   cl::opt<std::string> TuningPath;
   cl::opt<unsigned> Batch;
   cl::list<std::string> InputShapes;

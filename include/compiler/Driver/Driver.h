@@ -17,6 +17,8 @@ struct CompileOptions {
   /// One variant for each.
   std::vector<Target> Targets;
   Precision Floats = Precision::Single;
+  /// Tensors, by name, that stay fp32 under Precision::Half.
+  std::vector<std::string> KeepSingle;
   /// Times that override the cost model, if any.
   std::shared_ptr<Tuning> Measured;
   /// How many items a run takes, if not the model's own one.

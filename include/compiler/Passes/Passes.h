@@ -19,6 +19,12 @@ void keepResults(Graph &G,
 /// Keeps results by name, in the order of \p Names; each must name one.
 Error keepNamedResults(Graph &G, ArrayRef<std::string> Names);
 
+/// Names the operators that compute the tensors \p Names after them, as stages
+/// know only their operators. Each name must be a tensor's or an operator's.
+Error nameOperatorsAfter(Graph &G, ArrayRef<std::string> Names);
+/// halveFloats(), but for the operators and inputs with these names.
+void halveFloatsExcept(Program &P, ArrayRef<std::string> KeptNames);
+
 /// Gives the shape \p Dims to each entry's input that has this name, as a
 /// tensor or in a signature.
 Error setInputShape(Graph &G, StringRef Name, const Shape &Dims);

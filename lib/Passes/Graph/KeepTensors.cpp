@@ -38,6 +38,34 @@ Error keepNamedResults(Graph &G, ArrayRef<std::string> Names) {
   return Error::success();
 }
 
+static bool nameOperatorsIn(Function &F, StringRef Name) {
+  bool Found = F.IsEntry && llvm::is_contained(F.ArgumentAliases, Name);
+  auto HasName = [&](ValueId Id) { return F.Values[Id].Name == Name; };
+  Found |= F.IsEntry && llvm::any_of(F.Arguments, HasName);
+  // One operator of the model may have become several nodes.
+  llvm::DenseSet<int> Operators;
+  for (const Node &N : F.Nodes)
+    if (N.Source.Name == Name || llvm::any_of(N.Results, HasName))
+      Operators.insert(N.Source.Index);
+  for (Node &N : F.Nodes)
+    if (Operators.contains(N.Source.Index))
+      N.Source.Name = Name;
+  return Found || !Operators.empty();
+}
+
+Error nameOperatorsAfter(Graph &G, ArrayRef<std::string> Names) {
+  for (const std::string &Name : Names) {
+    bool Found = false;
+    for (Function &F : G.Functions)
+      Found |= nameOperatorsIn(F, Name);
+    NNC_REQUIRE(Found,
+                "there is no input, operator or computed tensor {}; `nnc "
+                "inspect --operators` lists them",
+                quoteName(Name));
+  }
+  return Error::success();
+}
+
 Error keepAllResults(Graph &G) {
   keepResults(G, [](const Node &, const Value &) { return true; });
   return Error::success();
