@@ -39,6 +39,15 @@ static constexpr const char *SourcePattern =
 
 #define NNC_REFERENCE_RUN {0}_reference_run
 
+// The model's results depend on each operation being rounded as it is written.
+#if __FAST_MATH__ || __FINITE_MATH_ONLY__ || __ASSOCIATIVE_MATH__ || __RECIPROCAL_MATH__
+#error "compile this file without -ffast-math and its parts"
+#elif defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#else
+#pragma GCC optimize("fp-contract=off")
+#endif
+
 {1}
 {2}
 extern "C" nnc_status {0}_load(const nnc_model_options *options,
