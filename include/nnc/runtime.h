@@ -10,6 +10,11 @@
 |* Structures that it reads start with their own size, and zero is the default
 |* of every other field, so a program keeps working with later releases.
 |*
+|* A child of fork() cannot use OpenCL if its parent has. There the C++ fallback
+|* answers, also for inherited models and sessions; options that name OpenCL, a
+|* device or a target give NNC_UNAVAILABLE, and so does state that was left on
+|* the device, until nnc_session_reset().
+|*
 |* A bundle holds code: trust it as you would a shared library.
 |*
 \*===----------------------------------------------------------------------===*/
@@ -36,7 +41,8 @@ typedef enum nnc_status {
   NNC_OK = 0,
   /** The call itself is wrong: a null pointer, a wrong count, size or name. */
   NNC_INVALID_ARGUMENT = 1,
-  /** The bundle is missing, damaged or of a newer format. */
+  /** The bundle is missing, damaged or of a newer format, or its mapped weights
+      were overwritten after it was loaded. */
   NNC_INVALID_BUNDLE = 2,
   /** No permitted back end can run the bundle on this machine. */
   NNC_UNAVAILABLE = 3,
@@ -44,7 +50,7 @@ typedef enum nnc_status {
   NNC_OUT_OF_MEMORY = 4,
   /** An OpenCL call failed, or the driver could not build the kernels. */
   NNC_DEVICE_ERROR = 5,
-  /** The device gave a wrong answer for the bundle's test vector. */
+  /** The device gave a wrong answer in the self-check. */
   NNC_SELF_CHECK_FAILED = 6,
   /** The model refused this input: an index out of range, an endless loop. */
   NNC_MODEL_FAULT = 7
@@ -68,7 +74,8 @@ typedef enum nnc_type {
 typedef enum nnc_backend {
   /** The best GPU, then any OpenCL device, then the C++ fallback. */
   NNC_BACKEND_AUTO = 0,
-  /** OpenCL alone: a failed build or self-check is an error. */
+  /** OpenCL alone: a failed build or self-check is an error, unless the bundle
+      has a further variant for the same vendor's devices. */
   NNC_BACKEND_OPENCL = 1,
   /** The C++ fallback alone; OpenCL is not even opened. */
   NNC_BACKEND_REFERENCE = 2
@@ -142,7 +149,7 @@ typedef void (*nnc_log_fn)(void *user, nnc_log_level level,
 enum {
   /** Neither read nor write the cache of driver binaries and verdicts. */
   NNC_MODEL_NO_CACHE = 1,
-  /** Do not run the bundle's test vector on a new device or driver. */
+  /** Do not run the self-check on a new device or driver. */
   NNC_MODEL_NO_SELF_CHECK = 2,
   /** With NNC_BACKEND_AUTO: return at once, and let the C++ fallback answer
       while the kernels build. Sessions then move over with their state. */
@@ -229,9 +236,10 @@ NNC_API nnc_status nnc_session_create(const nnc_model *model,
 NNC_API void nnc_session_release(nnc_session *session);
 
 /** Runs an entry from host memory to host memory, and returns when the outputs
-    are written. Counts and sizes must be the entry's, and no output may overlap
-    another tensor. The runtime allocates nothing. After a failure the outputs
-    are unspecified, and so is the state until nnc_session_reset(). */
+    are written. Counts and sizes must be the entry's, and an output that
+    overlaps another tensor is refused. The runtime allocates nothing. After a
+    failure the outputs are unspecified. If the entry uses the state, all
+   entries that do are then refused until nnc_session_reset(). */
 NNC_API nnc_status nnc_session_run(nnc_session *session, size_t entry,
                                    const nnc_input *inputs, size_t input_count,
                                    const nnc_output *outputs,

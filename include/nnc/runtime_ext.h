@@ -1,6 +1,6 @@
 /*===- runtime_ext.h - The runtime beyond load and run ------------*- C -*-===*\
 |*
-|* Devices, allocators, bundles in memory, resident and shared tensors,
+|* Devices, allocators, bundles in memory, resident and shared tensors, state,
 |* asynchronous runs and profiles. The rules of nnc/runtime.h hold here too.
 |* OpenCL's handles are spelled by their tags (`struct _cl_mem *` is `cl_mem`),
 |* so that this header needs none of OpenCL's.
@@ -119,7 +119,11 @@ NNC_API nnc_status nnc_model_binary(const nnc_model *model,
 /* Each input and output of each entry has a place on the session's device: at
    first the session's own memory, or else what was last bound to it. The calls
    below work on these places. nnc_session_run() does not change the bindings,
-   but may overwrite the session's own memory. */
+   but may overwrite the session's own memory.
+
+   An output's place must not overlap another place of its entry. A tensor's
+   first binding fails if it would. One that replaces a binding may, so that two
+   can be swapped, but the entry then fails to run until that is resolved. */
 
 typedef enum nnc_direction { NNC_INPUT = 0, NNC_OUTPUT = 1 } nnc_direction;
 
@@ -150,6 +154,29 @@ NNC_API nnc_status nnc_session_bind_opencl(nnc_session *session, size_t entry,
                                            nnc_direction direction,
                                            size_t index,
                                            struct _cl_mem *buffer);
+
+/*===-- State -------------------------------------------------------------===*/
+
+/* The state consists of variables, whose names are unique, and the same in
+   bundles of one model for other input shapes. So a stream can be saved, or
+   go on in another session or bundle. Quantized variables show only as their
+   codes. Bundles of release 0.1.0 list no variables. */
+
+NNC_API size_t nnc_model_variable_count(const nnc_model *model);
+
+/** Null if there is no such variable. The result lives as long as the model. */
+NNC_API const nnc_tensor_info *nnc_model_variable(const nnc_model *model,
+                                                  size_t variable);
+
+/** Copies a variable to the host, after the session's earlier runs. */
+NNC_API nnc_status nnc_session_read_variable(nnc_session *session,
+                                             size_t variable, void *data,
+                                             size_t bytes);
+
+/** Sets a variable for the runs that follow. */
+NNC_API nnc_status nnc_session_write_variable(nnc_session *session,
+                                              size_t variable, const void *data,
+                                              size_t bytes);
 
 /*===-- Asynchronous runs -------------------------------------------------===*/
 

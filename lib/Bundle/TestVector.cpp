@@ -4,6 +4,7 @@
 
 #include "manifest_generated.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -94,4 +95,29 @@ size_t bundle::samplePosition(size_t Sample, size_t Samples, size_t Scalars) {
   // A fixed stride could meet the same channel every time.
   size_t Stride = Scalars / Samples;
   return uint64_t{Sample} * Scalars / Samples + Sample % Stride;
+}
+
+double bundle::OutputRuns::spread(size_t At) const {
+  double Plain = value(At), Sum = std::isfinite(Plain) ? 0 : NAN;
+  for (size_t Run = 1; Run < Data.size(); ++Run)
+    Sum += std::abs(scalarAt(Type, Data[Run], At) - Plain);
+  return Sum;
+}
+
+bundle::Tolerance bundle::OutputRuns::tolerance(double Share) const {
+  constexpr double SpreadFactor = 8;
+  double Peak = 0, Spread = 0;
+  bool AllFinite = true;
+  for (size_t At = 0; At < Scalars; ++At) {
+    double Here = spread(At);
+    if (!std::isfinite(Here)) {
+      AllFinite = false;
+      continue;
+    }
+    Peak = std::max(Peak, std::abs(value(At)));
+    Spread = std::max(Spread, Here);
+  }
+  // A device may flush what is below the least normal number.
+  double Floor = Type == ElementType::Float16 ? 0x1p-14 : 1e-30;
+  return {Floor + Share * Peak + SpreadFactor * Spread, Peak, AllFinite};
 }

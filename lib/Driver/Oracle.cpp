@@ -18,10 +18,65 @@
 
 namespace nnc {
 
-/// Counting points rather than seconds keeps the bundle reproducible.
-static constexpr double LibraryBudget = 4e10, InterpreterBudget = 1e7;
-/// For loops whose length the points do not show.
-static constexpr unsigned MaxSeconds = 60;
+namespace {
+
+/// What a way of running stages takes, in nanoseconds.
+struct RunCosts {
+  /// For a point of a matrix product, of another contraction, and of any other
+  /// stage; and for each operation of an expression.
+  double Product, Contraction, Point, Operation;
+};
+constexpr RunCosts FallbackCosts{0.1, 0.3, 1, 0.3};
+constexpr RunCosts InterpreterCosts{20, 20, 20, 5};
+/// To draw or compare a scalar of an input or output, and to check a byte of
+/// weights when the bundle is loaded.
+constexpr double PortScalarNs = 20, WeightByteNs = 0.3;
+
+/// The budget, in seconds: a floor, and a part of what the compiler and the C++
+/// compiler spend on each stage and each byte of weights.
+constexpr double BudgetFloor = 0.1, BudgetPerStage = 0.01,
+                 BudgetPerWeightByte = 2e-9;
+/// In case an estimate is far off.
+constexpr unsigned MaxSeconds = 60;
+
+double nanosecondsOf(const Stage &S, const RunCosts &Costs) {
+  auto Points = double(S.points());
+  double StoreWork =
+      Costs.Point + Costs.Operation * workOf(S.storeExpressions());
+  if (!S.reduces())
+    return Points * StoreWork;
+  double TermWork = Costs.Point + Costs.Operation * workOf(S.Operand);
+  if (S.Form == Stage::Contract)
+    TermWork = isMatrixProduct(S) ? Costs.Product : Costs.Contraction;
+  return Points * TermWork + elementCount(extentsOf(S.Axes)) * StoreWork;
+}
+
+double nanosecondsOf(const Block &Steps, const RunCosts &Costs) {
+  double Sum = 0;
+  for (const Step &S : Steps) {
+    double Times = S.Form == Step::Repeat  ? S.Counter.extent()
+                   : S.Form == Step::While ? bundle::MaxTestIterations
+                                           : 1;
+    Sum += S.Form == Step::Compute
+               ? nanosecondsOf(S.Work, Costs)
+               : Times * std::max(nanosecondsOf(S.Body, Costs),
+                                  nanosecondsOf(S.Else, Costs));
+  }
+  return Sum;
+}
+
+double budgetFor(const Program &P, uint64_t WeightsBytes) {
+  double Seconds = BudgetFloor + BudgetPerWeightByte * WeightsBytes;
+  for (const Entry &E : P.Entries)
+    forEachStage(E.Body, [&](const Stage &) { Seconds += BudgetPerStage; });
+  return Seconds;
+}
+
+} // namespace
+
+double estimateFallbackSeconds(const Entry &E) {
+  return 1e-9 * nanosecondsOf(E.Body, FallbackCosts);
+}
 
 /// Lets \p Work fill \p Bytes of memory in a child process. None if it returns
 /// false, crashes or does not end.
@@ -78,20 +133,11 @@ Expected<bool> Oracle::tryLibrary(manifest::ManifestT &Manifest,
   return inChildProcess(0, Open).has_value();
 }
 
-static double countPoints(const Block &Steps) {
-  double Points = 0;
-  for (const Step &S : Steps)
-    Points += S.Form == Step::Compute ? S.Work.points()
-              : S.Form == Step::Repeat
-                  ? S.Counter.extent() * countPoints(S.Body)
-                  : countPoints(S.Body) + countPoints(S.Else);
-  return Points;
-}
-
 Expected<std::unique_ptr<Oracle>>
 Oracle::create(const Program &P, BundleWriter &Writer,
                manifest::ManifestT &Manifest) {
   std::unique_ptr<Oracle> Result(new Oracle(P, Writer));
+  Result->SecondsLeft = budgetFor(P, Writer.weightsBytes());
   std::string Own = Manifest.reference->library;
   NNC_LET(Loads, Result->tryLibrary(Manifest, Own));
   Result->HasLibrary = Loads;
@@ -111,9 +157,18 @@ Error Oracle::cleanUp() {
                              : Writer.removeFile(SecondBuild);
 }
 
+double Oracle::secondsOfRun(size_t Index) const {
+  const Entry &E = P.Entries[Index];
+  double Ns = HasLibrary ? nanosecondsOf(E.Body, FallbackCosts) +
+                               WeightByteNs * Writer.weightsBytes()
+                         : nanosecondsOf(E.Body, InterpreterCosts);
+  for (const Port &Tensor : llvm::concat<const Port>(E.Inputs, E.Outputs))
+    Ns += PortScalarNs * Tensor.Memory->size();
+  return 1e-9 * Ns;
+}
+
 bool Oracle::canAfford(size_t Entry, int Runs) const {
-  return Runs * countPoints(P.Entries[Entry].Body) <=
-         (HasLibrary ? LibraryBudget : InterpreterBudget);
+  return Runs * secondsOfRun(Entry) <= SecondsLeft;
 }
 
 bool Oracle::runLibrary(size_t Entry, const Tensors &Inputs,
@@ -152,7 +207,8 @@ bool Oracle::interpret(size_t Entry, const Tensors &Inputs,
 }
 
 std::optional<Tensors> Oracle::run(size_t Entry, const Tensors &Inputs,
-                                   int Rounding) const {
+                                   int Rounding) {
+  SecondsLeft -= secondsOfRun(Entry);
   const std::vector<Port> &Ports = P.Entries[Entry].Outputs;
   size_t Bytes = 0;
   for (const Port &Output : Ports)

@@ -7,6 +7,9 @@
 // disturbs it far more than a device's own rounding does, so the spread of the
 // three runs shows how ill-conditioned the output is, whatever the cause.
 //
+// An entry that is too costly for that, or that refuses all inputs, gets a
+// cross-check: the same inputs and rules, with the answers left to the runtime.
+//
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Driver/FinishBundle.h"
@@ -35,8 +38,6 @@ struct Slack {
 constexpr Slack FineSlack{0x1p-14F, 1e-3};
 /// For 16-bit floats and Erratic outputs, whose errors come in steps.
 constexpr Slack CoarseSlack{0x1p-8F, 5e-2};
-/// The tolerance grows by this many times the spread.
-constexpr double SpreadFactor = 8;
 
 /// Plain integers are often positions or sizes, which a model may refuse. These
 /// are tried in turn.
@@ -83,79 +84,92 @@ std::vector<uint8_t> makePool(const Port &Input, Range Integers, float Nudge) {
   return Pool;
 }
 
-/// What the runs of an entry gave for one output; the first is the plain one.
-struct Observations {
-  manifest::ElementType Type;
-  std::vector<ArrayRef<uint8_t>> Runs;
-
-  size_t scalars() const { return Runs[0].size() / bundle::scalarBytes(Type); }
-  double value(size_t At) const {
-    return bundle::scalarAt(Type, Runs[0].data(), At);
-  }
-  /// Not finite unless the scalar is finite in every run.
-  double spread(size_t At) const {
-    double Sum = 0;
-    for (ArrayRef<uint8_t> Run : Runs)
-      Sum += std::abs(bundle::scalarAt(Type, Run.data(), At) - value(At));
-    return Sum;
-  }
-};
-
-manifest::TestOutputT expectNear(const Observations &Seen, bool Erratic,
+manifest::TestOutputT expectNear(const bundle::OutputRuns &Seen, bool Erratic,
                                  double Share) {
-  double Peak = 0, Spread = 0;
-  for (size_t At = 0; At < Seen.scalars(); ++At) {
-    if (!std::isfinite(Seen.spread(At))) {
-      Erratic = true;
-      continue;
-    }
-    Peak = std::max(Peak, std::abs(Seen.value(At)));
-    Spread = std::max(Spread, Seen.spread(At));
-  }
-  // A device may flush what is below the least normal number.
-  double Floor = Seen.Type == manifest::ElementType::Float16 ? 0x1p-14 : 1e-30;
-  double Tolerance = Floor + Share * Peak + SpreadFactor * Spread;
-
+  bundle::Tolerance Allowed = Seen.tolerance(Share);
+  Erratic |= !Allowed.AllFinite;
   manifest::TestOutputT Expected;
-  size_t Samples = std::min(MaxSamples, Seen.scalars());
+  size_t Samples = std::min(MaxSamples, Seen.Scalars);
   for (size_t I = 0; I < Samples; ++I) {
-    size_t At = bundle::samplePosition(I, Samples, Seen.scalars());
+    size_t At = bundle::samplePosition(I, Samples, Seen.Scalars);
     Expected.samples.push_back(std::isfinite(Seen.spread(At))
                                    ? static_cast<float>(Seen.value(At))
                                    : NAN);
   }
-  Expected.tolerance = static_cast<float>(Tolerance);
+  Expected.tolerance = static_cast<float>(Allowed.Distance);
   Expected.allowed_misses = Erratic ? (Samples + 1) / 2 : 0;
-  Expected.limit = Erratic ? 0 : static_cast<float>(Peak + Tolerance);
+  Expected.limit =
+      Erratic ? 0 : static_cast<float>(Allowed.Peak + Allowed.Distance);
   return Expected;
+}
+
+/// The position of \p Pool among those of \p Check, where equal ones are one.
+uint32_t addPool(manifest::CrossCheckT &Check, std::vector<uint8_t> Pool) {
+  for (size_t I = 0; I < Check.pools.size(); ++I)
+    if (Check.pools[I]->pool == Pool)
+      return I;
+  Check.pools.push_back(std::make_unique<manifest::TestInputT>());
+  Check.pools.back()->pool = std::move(Pool);
+  return Check.pools.size() - 1;
 }
 
 class VectorMaker {
 public:
-  VectorMaker(const Oracle &Answers, const Entry &E, size_t Position,
+  VectorMaker(Oracle &Answers, const Entry &E, size_t Position,
               const manifest::EntryT &Signature)
       : Answers(Answers), E(E), Position(Position), Signature(Signature),
         Levels(reproducibilityOfOutputs(E)),
-        HasShortFloats(usesShortFloats(E)) {}
+        HasShortFloats(usesShortFloats(E)) {
+    for (Reproducibility Level : Levels)
+      Nudge = std::max(Nudge, slackFor(Level).Nudge);
+  }
 
   /// Null if there can be none.
-  std::unique_ptr<manifest::TestVectorT> make() const {
+  std::unique_ptr<manifest::TestVectorT> makeTestVector() const {
     bool AllExact = true;
     for (size_t I = 0; I < Levels.size(); ++I)
       AllExact &= isExact(I);
-    if (!Answers.canAfford(Position, AllExact ? 1 : 3))
-      return nullptr;
-    for (Range Integers : IntegerRanges) {
+    for (Range Integers : integerRanges()) {
+      if (!Answers.canAfford(Position, AllExact ? 1 : 3))
+        break;
       if (std::vector<Tensors> Runs = observe(Integers, AllExact);
           !Runs.empty())
         return describe(Integers, Runs);
-      if (llvm::none_of(E.Inputs, isPlainInteger))
-        break;
     }
     return nullptr;
   }
 
+  std::unique_ptr<manifest::CrossCheckT> makeCrossCheck() const {
+    auto Check = std::make_unique<manifest::CrossCheckT>();
+    Check->entry = Position;
+    Check->fallback_seconds = static_cast<float>(estimateFallbackSeconds(E));
+    for (Range Integers : integerRanges()) {
+      auto Draw = std::make_unique<manifest::InputDrawT>();
+      for (const Port &Input : E.Inputs) {
+        auto Add = [&](float By) {
+          return addPool(*Check, makePool(Input, Integers, By));
+        };
+        Draw->plain.push_back(Add(0));
+        Draw->nudged_up.push_back(Add(Nudge));
+        Draw->nudged_down.push_back(Add(-Nudge));
+      }
+      Check->draws.push_back(std::move(Draw));
+    }
+    for (size_t I = 0; I < Levels.size(); ++I)
+      Check->outputs.emplace_back(
+          isExact(I)                              ? manifest::Agreement::Exact
+          : Levels[I] == Reproducibility::Erratic ? manifest::Agreement::Erratic
+                                                  : manifest::Agreement::Close,
+          static_cast<float>(slackFor(Levels[I]).Share));
+    return Check;
+  }
+
 private:
+  ArrayRef<Range> integerRanges() const {
+    ArrayRef<Range> All = IntegerRanges;
+    return llvm::any_of(E.Inputs, isPlainInteger) ? All : All.take_front();
+  }
+
   /// Exact floats can still differ in denormals, signs of zero and NaNs.
   bool isExact(size_t Output) const {
     return Levels[Output] == Reproducibility::Exact &&
@@ -167,10 +181,10 @@ private:
                                                                : FineSlack;
   }
 
-  Tensors drawInputs(Range Integers, float Nudge) const {
+  Tensors drawInputs(Range Integers, float By) const {
     Tensors Inputs;
     for (size_t I = 0; I < E.Inputs.size(); ++I) {
-      std::vector<uint8_t> Pool = makePool(E.Inputs[I], Integers, Nudge);
+      std::vector<uint8_t> Pool = makePool(E.Inputs[I], Integers, By);
       std::vector<uint8_t> &Input =
           Inputs.emplace_back(E.Inputs[I].Memory->bytes());
       bundle::drawTestInput(Signature.inputs[I]->type, I, Pool.data(),
@@ -181,9 +195,6 @@ private:
 
   /// The plain run and any disturbed ones; nothing if one of them fails.
   std::vector<Tensors> observe(Range Integers, bool AllExact) const {
-    float Nudge = 0;
-    for (Reproducibility Level : Levels)
-      Nudge = std::max(Nudge, slackFor(Level).Nudge);
     std::vector<Tensors> Runs;
     for (auto [By, Rounding] : {std::pair(0.0F, FE_TONEAREST),
                                 {Nudge, FE_UPWARD},
@@ -200,16 +211,17 @@ private:
 
   manifest::TestOutputT expect(size_t Output,
                                const std::vector<Tensors> &Runs) const {
-    Observations Seen{Signature.outputs[Output]->type, {}};
+    manifest::ElementType Type = Signature.outputs[Output]->type;
+    size_t Bytes = Runs[0][Output].size();
+    bundle::OutputRuns Seen{Type, Bytes / bundle::scalarBytes(Type), {}};
     for (const Tensors &Run : Runs)
-      Seen.Runs.emplace_back(Run[Output]);
+      Seen.Data.push_back(Run[Output].data());
     if (!isExact(Output))
       return expectNear(Seen, Levels[Output] == Reproducibility::Erratic,
                         slackFor(Levels[Output]).Share);
     manifest::TestOutputT Expected;
     Expected.exact = true;
-    Expected.checksum =
-        bundle::checksum(Seen.Runs[0].data(), Seen.Runs[0].size());
+    Expected.checksum = bundle::checksum(Seen.Data[0], Bytes);
     return Expected;
   }
 
@@ -227,12 +239,13 @@ private:
     return Test;
   }
 
-  const Oracle &Answers;
+  Oracle &Answers;
   const Entry &E;
   size_t Position;
   const manifest::EntryT &Signature;
   std::vector<Reproducibility> Levels;
   bool HasShortFloats;
+  float Nudge = 0;
 };
 
 } // namespace
@@ -240,10 +253,13 @@ private:
 Error addTestVectors(const Program &P, BundleWriter &Writer,
                      manifest::ManifestT &Manifest) {
   NNC_LET(Answers, Oracle::create(P, Writer, Manifest));
-  for (size_t I = 0; I < P.Entries.size(); ++I)
-    if (auto Test =
-            VectorMaker(*Answers, P.Entries[I], I, *Manifest.entries[I]).make())
+  for (size_t I = 0; I < P.Entries.size(); ++I) {
+    VectorMaker Maker(*Answers, P.Entries[I], I, *Manifest.entries[I]);
+    if (auto Test = Maker.makeTestVector())
       Manifest.test_vectors.push_back(std::move(Test));
+    else
+      Manifest.cross_checks.push_back(Maker.makeCrossCheck());
+  }
   return Answers->cleanUp();
 }
 

@@ -84,10 +84,18 @@ void addState(const Program &P, WeightStore &Weights,
               manifest::ManifestT &Manifest) {
   MemoryPlan State = layOutState(P);
   Manifest.state_bytes = State.Bytes;
-  for (const Buffer *B : P.States)
+  for (auto [B, Name] : llvm::zip(P.States, P.StateNames)) {
     if (B->Contents && B->size() > 0)
       Manifest.initial_state.emplace_back(Weights.add(B), B->bytes(),
                                           State.offsetOf(B));
+    auto Variable = std::make_unique<manifest::VariableT>();
+    Variable->offset = State.offsetOf(B);
+    Variable->tensor = std::make_unique<manifest::TensorT>();
+    Variable->tensor->name = Name;
+    Variable->tensor->type = manifest::ElementType(B->Element);
+    Variable->tensor->shape.assign(B->Dims.begin(), B->Dims.end());
+    Manifest.variables.push_back(std::move(Variable));
+  }
 }
 
 } // namespace
@@ -123,10 +131,9 @@ Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
   NNC_TRY(finishBundle(P, Options, *Writer, Manifest));
 
   CompileReport Report{!Library->empty(), {}};
-  for (size_t I = 0; I < P.Entries.size(); ++I)
-    if (llvm::none_of(Manifest.test_vectors,
-                      [&](const auto &Test) { return Test->entry == I; }))
-      Report.UncheckedEntries.push_back(P.Entries[I].Name);
+  if (Library->empty() && Manifest.variants.size() < 2)
+    for (const auto &Check : Manifest.cross_checks)
+      Report.UncheckedEntries.push_back(P.Entries[Check->entry].Name);
   return Report;
 }
 

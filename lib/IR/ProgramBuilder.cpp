@@ -212,7 +212,9 @@ Tensor ProgramBuilder::variable(const Tensor &Initial) {
   return Variable.withQuantization(Initial.Quant);
 }
 
-Tensor ProgramBuilder::state(const TensorType &Type, Data Initial) {
+Tensor ProgramBuilder::state(StringRef Name, const TensorType &Type,
+                             Data Initial) {
+  P.StateNames.push_back(Name.str());
   P.States.push_back(Buffer::create(
       {"state", Storage::State, Type.Element, Type.Dims, std::move(Initial)}));
   return {P.States.back(), Type.Quant};

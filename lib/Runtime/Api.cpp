@@ -94,8 +94,14 @@ static nnc_status load(const Fn &OpenBundle, nnc_reference_fn Linked,
     if (Options.flags & ~KnownFlags ||
         static_cast<unsigned>(Options.backend) > NNC_BACKEND_REFERENCE)
       fail(NNC_INVALID_ARGUMENT, "unknown flags or back end for the model");
-    *Result = new nnc_model{std::make_shared<const Model>(
-        OpenBundle(), Linked, Options, readAllocator(Options.allocator))};
+    std::shared_ptr<const Model> Loaded(
+        new Model(OpenBundle(), Linked, Options,
+                  readAllocator(Options.allocator)),
+        [](const Model *Unused) {
+          if (!Unused->isStranded())
+            delete Unused;
+        });
+    *Result = new nnc_model{std::move(Loaded)};
   });
 }
 
@@ -148,6 +154,17 @@ nnc_status nnc_model_find_entry(const nnc_model *model, const char *name,
     *require(entry, "the place for the entry") =
         M.environment().Entries.find(require(name, "the name"));
   });
+}
+
+size_t nnc_model_variable_count(const nnc_model *model) {
+  return model ? model->Shared->environment().Entries.variables().size() : 0;
+}
+
+const nnc_tensor_info *nnc_model_variable(const nnc_model *model,
+                                          size_t variable) {
+  return variable < nnc_model_variable_count(model)
+             ? &model->Shared->environment().Entries.variables()[variable]
+             : nullptr;
 }
 
 nnc_status nnc_model_wait(const nnc_model *model) {
@@ -221,6 +238,18 @@ nnc_status nnc_session_read(nnc_session *session, size_t entry, size_t output,
                             void *data, size_t bytes) {
   return withSession(session,
                      [&](Session &S) { S.read(entry, output, data, bytes); });
+}
+
+nnc_status nnc_session_read_variable(nnc_session *session, size_t variable,
+                                     void *data, size_t bytes) {
+  return withSession(
+      session, [&](Session &S) { S.readVariable(variable, data, bytes); });
+}
+
+nnc_status nnc_session_write_variable(nnc_session *session, size_t variable,
+                                      const void *data, size_t bytes) {
+  return withSession(
+      session, [&](Session &S) { S.writeVariable(variable, data, bytes); });
 }
 
 nnc_status nnc_session_execute(nnc_session *session, size_t entry) {

@@ -5,18 +5,22 @@
 
 #include "Runtime/Bundle.h"
 #include "Runtime/Failure.h"
+#include "Runtime/Overlap.h"
 #include "Runtime/Signatures.h"
 
 namespace nnc::rt {
 
 /// All that a back end is made from. It outlives the back end.
 struct Environment {
-  Environment(Bundle Contents, const nnc_allocator &Allocator, Logger Log)
-      : Files(std::move(Contents)), Entries(Files.manifest()),
+  Environment(Bundle Contents, nnc_reference_fn Linked,
+              const nnc_allocator &Allocator, Logger Log)
+      : Files(std::move(Contents)), Entries(Files.manifest()), Linked(Linked),
         Allocator(Allocator), Log(Log) {}
 
   Bundle Files;
   Signatures Entries;
+  /// The C++ fallback if it is part of the program, or null.
+  nnc_reference_fn Linked;
   nnc_allocator Allocator;
   Logger Log;
 };
@@ -59,10 +63,13 @@ public:
 
   /// Sets the state to \p State, or to its initial value if that is null.
   virtual void reset(const uint8_t *State) = 0;
+  virtual void readState(size_t Offset, void *Data, size_t Bytes) = 0;
+  virtual void writeState(size_t Offset, const void *Data, size_t Bytes) = 0;
   /// The state, if the host can read it in place.
   virtual const uint8_t *hostState() const { return nullptr; }
 
   // These fail unless the back end is OpenCL.
+  virtual Span locate(_cl_mem *Buffer, size_t Bytes) const;
   virtual void bindOpenCL(Slot Tensor, _cl_mem *Buffer);
   virtual void enqueue(size_t Entry, _cl_event **Done);
   virtual void profile(size_t Entry, nnc_launch_fn Visit, void *User);
@@ -78,14 +85,13 @@ public:
 
   virtual std::unique_ptr<Executor>
   createExecutor(const nnc_session_options &Options) const = 0;
+
+  /// Whether runs read the bundle's weights, and not a copy on a device.
+  virtual bool readsWeightsInPlace() const { return true; }
 };
 
-/// The C++ fallback: \p Linked, or if that is null the bundle's library.
-std::unique_ptr<Backend> loadReference(const Environment &Env,
-                                       nnc_reference_fn Linked);
-
-/// Runs the bundle's test vectors, and fails unless the answers are right.
-void runSelfCheck(const Environment &Env, const Backend &Candidate);
+/// The C++ fallback: the linked one, or else the bundle's library.
+std::unique_ptr<Backend> loadReference(const Environment &Env);
 
 } // namespace nnc::rt
 

@@ -52,7 +52,7 @@ Bundle::Bundle(const std::string &Path) {
          std::strerror(errno));
   Folder = Resolved;
   read([&](const char *Name) {
-    Blob File = Blob::map(Folder + "/" + Name);
+    Blob File = Blob::load(Folder + "/" + Name);
     if (File || (errno == ENOENT && isCxxFile(Name)))
       return File;
     if (!ManifestBytes && (errno == ENOENT || errno == ENOTDIR))
@@ -83,6 +83,13 @@ Blob Bundle::file(const std::string &Name) const {
   return Found == Files.end() ? Blob() : Found->second;
 }
 
+void Bundle::checkWeights() const {
+  if (MappedWeights && !MappedWeights->isUnchanged(WeightsChecksum))
+    refuse(bundle::WeightsFile,
+           "was overwritten while the model was loaded; load it again (to "
+           "update a bundle that is in use, replace its files by renaming)");
+}
+
 void Bundle::refuse(const char *File, const std::string &Problem) const {
   fail(NNC_INVALID_BUNDLE, "%s%s%s %s", Folder.c_str(),
        Folder.empty() ? "" : "/", File, Problem.c_str());
@@ -107,7 +114,7 @@ void Bundle::checkManifest() {
 }
 
 void Bundle::read(const std::function<Blob(const char *)> &Open) {
-  ManifestBytes = Open(bundle::ManifestFile);
+  ManifestBytes = Open(bundle::ManifestFile).detached();
   checkManifest();
   for (const manifest::File *Listed : *manifest().files()) {
     const char *Name = Listed->name()->c_str();
@@ -119,9 +126,15 @@ void Bundle::read(const std::function<Blob(const char *)> &Open) {
     if (File.Size != Listed->size())
       refuse(Name, format("is damaged: it has %zu bytes, not %" PRIu64,
                           File.Size, Listed->size()));
+    bool IsWeights = std::strcmp(Name, bundle::WeightsFile) == 0;
+    if (!IsWeights && !isCxxFile(Name))
+      File = File.detached();
     if (File.checksum() != Listed->checksum())
       refuse(Name, "is damaged: its checksum does not match");
-    Files.emplace(Name, std::move(File));
+    if (isCxxFile(Name) || !Files.emplace(Name, File).second || !IsWeights)
+      continue;
+    MappedWeights = File.Mapping;
+    WeightsChecksum = Listed->checksum();
   }
 
   const char *Problem = weights()

@@ -24,7 +24,8 @@ const char *findInconsistency(const manifest::Manifest &Manifest,
                               size_t WeightsBytes);
 
 /// Once constructed, a bundle has a consistent manifest of a known version, and
-/// files that match their checksums.
+/// files that match their checksums. All are private copies, except large
+/// weights, which are mapped.
 class Bundle {
 public:
   explicit Bundle(const std::string &Path);
@@ -41,6 +42,9 @@ public:
   /// False if there is no such file.
   Blob file(const std::string &Name) const;
   Blob weights() const { return file(bundle::WeightsFile); }
+  /// Fails if the weights are mapped and their file has been written to. What
+  /// was read from them is valid only if this passes afterwards.
+  void checkWeights() const;
 
 private:
   void read(const std::function<Blob(const char *)> &Open);
@@ -50,6 +54,8 @@ private:
   std::string Folder;
   Blob ManifestBytes;
   std::map<std::string, Blob> Files;
+  const MappedFile *MappedWeights = nullptr;
+  uint64_t WeightsChecksum = 0;
 };
 
 } // namespace nnc::rt

@@ -29,7 +29,9 @@ endforeach()
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(nncrt PROPERTIES LINK_DEPENDS ${exports})
-target_link_options(nncrt PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections)
+# A signal handler may point into the library, so it is never unloaded.
+target_link_options(nncrt PRIVATE
+  LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:-z,nodelete)
 
 # For the tools that read a bundle without running it: "Runtime/Bundle.h".
 add_library(nncBundleReader INTERFACE)

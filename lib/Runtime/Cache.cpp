@@ -32,7 +32,7 @@ Cache::Cache(const nnc_model_options &Options, Logger Log) : Log(Log) {
 
 Blob Cache::find(const std::string &Name) const {
   std::string Path = Folder + "/" + Name;
-  Blob Entry = isEnabled() ? Blob::map(Path) : Blob();
+  Blob Entry = isEnabled() ? Blob::load(Path) : Blob();
   // The time of an entry is that of its last use.
   if (Entry)
     utimensat(AT_FDCWD, Path.c_str(), nullptr, 0);
@@ -42,13 +42,17 @@ Blob Cache::find(const std::string &Name) const {
   return {};
 }
 
+std::string Cache::prepare(const std::string &Name) const {
+  std::error_code Ignored;
+  std::filesystem::create_directories(Folder, Ignored);
+  return Folder + "/" + Name;
+}
+
 void Cache::store(const std::string &Name, std::string Contents) const {
   if (!isEnabled())
     return;
   Contents = bundle::seal(std::move(Contents));
-  std::error_code Ignored;
-  std::filesystem::create_directories(Folder, Ignored);
-  std::string Path = Folder + "/" + Name, Temporary = Path + ".XXXXXX";
+  std::string Path = prepare(Name), Temporary = Path + ".XXXXXX";
   int File = mkostemp(Temporary.data(), O_CLOEXEC);
   bool Stored = File >= 0 &&
                 write(File, Contents.data(), Contents.size()) ==
@@ -68,7 +72,8 @@ void Cache::store(const std::string &Name, std::string Contents) const {
 /// Also true of the draft of an entry, which a killed process may have left.
 static bool isEntry(const char *Name) {
   constexpr size_t KeyDigits = 16;
-  for (std::string_view Prefix : {Cache::BinaryPrefix, Cache::VerdictPrefix})
+  for (std::string_view Prefix :
+       {Cache::BinaryPrefix, Cache::VerdictPrefix, Cache::MarkerPrefix})
     if (std::strncmp(Name, Prefix.data(), Prefix.size()) == 0)
       return std::strspn(Name + Prefix.size(), "0123456789abcdef") == KeyDigits;
   return false;

@@ -15,6 +15,7 @@ public:
   /// Other files in the folder are the application's, and are left alone.
   static constexpr const char *BinaryPrefix = "kernels-";
   static constexpr const char *VerdictPrefix = "verdict-";
+  static constexpr const char *MarkerPrefix = "building-";
   static constexpr uint64_t MaxBytes = uint64_t{512} << 20;
 
   Cache(const nnc_model_options &Options, Logger Log);
@@ -25,6 +26,8 @@ public:
   /// Readers see the whole entry or none of it. The entries that were not used
   /// for longest make room. \p Name starts with one of the prefixes.
   void store(const std::string &Name, std::string Contents) const;
+  /// Makes the folder, and returns the path of a file that the caller writes.
+  std::string prepare(const std::string &Name) const;
 
 private:
   void evict() const;

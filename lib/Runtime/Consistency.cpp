@@ -141,6 +141,26 @@ static bool isSound(const Manifest &M, const TestVector &Test) {
                     Test.outputs()->begin(), Test.outputs()->end(), OutputFits);
 }
 
+static bool isSound(const Manifest &M, const CrossCheck &Check) {
+  if (Check.entry() >= M.entries()->size())
+    return false;
+  const Entry &E = *M.entries()->Get(Check.entry());
+  auto PoolFits = [&](const Tensor *T, uint32_t Pool) {
+    return Pool < Check.pools()->size() &&
+           Check.pools()->Get(Pool)->pool()->size() >=
+               bundle::scalarBytes(T->type());
+  };
+  auto PoolsFit = [&](const Vector<uint32_t> *Pools) {
+    return std::equal(E.inputs()->begin(), E.inputs()->end(), Pools->begin(),
+                      Pools->end(), PoolFits);
+  };
+  return Check.outputs()->size() == E.outputs()->size() &&
+         all(Check.draws(), [&](const InputDraw *Draw) {
+           return PoolsFit(Draw->plain()) && PoolsFit(Draw->nudged_up()) &&
+                  PoolsFit(Draw->nudged_down());
+         });
+}
+
 const char *findInconsistency(const Manifest &M, size_t WeightsBytes) {
   if (M.entries()->size() == 0)
     return "it has no entry";
@@ -152,6 +172,11 @@ const char *findInconsistency(const Manifest &M, size_t WeightsBytes) {
       return "a tensor has an impossible type, shape or producer";
   if (!fit(M.initial_state(), WeightsBytes, M.state_bytes()))
     return "the initial state is out of range";
+  if (!all(M.variables(), [&](const Variable *V) {
+        return isSound(V->tensor()) &&
+               fits(V->offset(), tensorBytes(*V->tensor()), M.state_bytes());
+      }))
+    return "a variable is out of range";
   if (M.reference()->arena_bytes() > MaxRegionBytes)
     return "the fallback's arena is out of range";
   for (const Variant *V : *M.variants()) {
@@ -163,6 +188,9 @@ const char *findInconsistency(const Manifest &M, size_t WeightsBytes) {
   if (!all(M.test_vectors(),
            [&](const TestVector *Test) { return isSound(M, *Test); }))
     return "a test vector does not fit its entry";
+  if (!all(M.cross_checks(),
+           [&](const CrossCheck *Check) { return isSound(M, *Check); }))
+    return "a cross-check does not fit its entry";
   return nullptr;
 }
 

@@ -19,6 +19,8 @@ namespace nnc::rt {
 struct Failure {
   nnc_status Status = NNC_OK;
   std::string Message;
+  /// Set if the driver's compiler refused a program, as it will again.
+  bool IsBuildFailure = false;
 };
 
 NNC_PRINTF(1) std::string format(const char *Pattern, ...);

@@ -44,15 +44,43 @@ HostMemory allocateHost(size_t Bytes, const nnc_allocator &Allocator) {
   return Memory;
 }
 
-Blob Blob::borrow(const void *Data, size_t Size) {
-  if (Size && isAligned(Data))
-    return {static_cast<const uint8_t *>(Data), Size, nullptr};
+static Blob copyOf(const void *Data, size_t Size) {
   std::shared_ptr<uint8_t> Copy = allocateHost(Size);
   copyBytes(Copy.get(), Data, Size);
   return {Copy.get(), Size, Copy};
 }
 
-static Blob mapDescriptor(int File) {
+Blob Blob::borrow(const void *Data, size_t Size) {
+  if (Size && isAligned(Data))
+    return {static_cast<const uint8_t *>(Data), Size, nullptr};
+  return copyOf(Data, Size);
+}
+
+Blob Blob::detached() const { return Mapping ? copyOf(Data, Size) : *this; }
+
+/// The result is shorter than \p Size if the file has shrunk.
+static Blob readDescriptor(int File, size_t Size) {
+  // Whole pages, which drivers for processors can use without a copy.
+  void *Data = mmap(nullptr, Size, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (Data == MAP_FAILED)
+    return {};
+  Blob Copy{
+      static_cast<uint8_t *>(Data), 0,
+      std::shared_ptr<void>(Data, [Size](void *At) { munmap(At, Size); })};
+  while (Copy.Size < Size) {
+    ssize_t Got =
+        read(File, static_cast<char *>(Data) + Copy.Size, Size - Copy.Size);
+    if (Got == 0)
+      break;
+    if (Got < 0 && errno != EINTR)
+      return {};
+    Copy.Size += Got > 0 ? Got : 0;
+  }
+  return Copy;
+}
+
+static Blob loadDescriptor(int File) {
   struct stat Status {};
   if (fstat(File, &Status) != 0)
     return {};
@@ -63,24 +91,21 @@ static Blob mapDescriptor(int File) {
   size_t Size = Status.st_size;
   if (Size == 0)
     return Blob::borrow(nullptr, 0);
-  // The checksum is about to read every page.
-  int Populate = Size <= bundle::MaxResidentBytes ? MAP_POPULATE : 0;
-  void *Data = mmap(nullptr, Size, PROT_READ, MAP_PRIVATE | Populate, File, 0);
-  if (Data == MAP_FAILED)
-    return {};
-  return {static_cast<const uint8_t *>(Data), Size,
-          std::shared_ptr<void>(Data, [Size](void *At) { munmap(At, Size); }),
-          /*IsMapped=*/true};
+  if (Size <= Blob::MaxCopiedBytes)
+    return readDescriptor(File, Size);
+  auto Mapping = std::make_shared<const MappedFile>(File, Status);
+  return Mapping->data() ? Blob{Mapping->data(), Size, Mapping, Mapping.get()}
+                         : Blob();
 }
 
-Blob Blob::map(const std::string &Path) {
+Blob Blob::load(const std::string &Path) {
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
   int File = open(Path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (File < 0)
     return {};
-  Blob Mapped = mapDescriptor(File);
+  Blob Loaded = loadDescriptor(File);
   close(File);
-  return Mapped;
+  return Loaded;
 }
 
 bool Blob::unseal() {

@@ -3,6 +3,7 @@
 #ifndef NNC_RUNTIME_MEMORY_H
 #define NNC_RUNTIME_MEMORY_H
 
+#include "Runtime/MappedFile.h"
 #include "compiler/Bundle/Format.h"
 #include "nnc/runtime_ext.h"
 
@@ -40,17 +41,23 @@ struct Blob {
   const uint8_t *Data = nullptr;
   size_t Size = 0;
   std::shared_ptr<const void> Owner;
-  bool IsMapped = false;
+  /// Owner, if the bytes are a file's own, which can change.
+  const MappedFile *Mapping = nullptr;
 
   explicit operator bool() const { return Data; }
   uint64_t checksum() const {
-    return bundle::checksumOfFile(Data, Size, IsMapped);
+    return bundle::checksumOfFile(Data, Size, Mapping != nullptr);
   }
 
   /// Refers to \p Data if it is aligned, and otherwise to a copy.
   static Blob borrow(const void *Data, size_t Size);
-  /// Maps a regular file. On failure the result is false, and errno says why.
-  static Blob map(const std::string &Path);
+  /// Reads a regular file of up to MaxCopiedBytes, and maps a larger one. On
+  /// failure the result is false, and errno says why.
+  static Blob load(const std::string &Path);
+  static constexpr size_t MaxCopiedBytes = size_t{16} << 20;
+
+  /// The same bytes, copied if they are mapped.
+  Blob detached() const;
 
   /// Drops what bundle::seal() appended, and returns whether it was right.
   bool unseal();

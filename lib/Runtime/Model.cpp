@@ -17,10 +17,29 @@ static void checkTarget(const Bundle &Files, const char *Target) {
        Known.empty() ? "none" : Known.c_str());
 }
 
+/// All variants compute the same, so the first one's plans tell.
+static std::vector<char> findUsersOfState(const manifest::Manifest &Manifest) {
+  bool HasPlans = Manifest.variants()->size() > 0;
+  std::vector<char> Uses(Manifest.entries()->size(),
+                         !HasPlans && Manifest.state_bytes());
+  for (unsigned E = 0; HasPlans && E < Uses.size(); ++E)
+    forEachLaunch(*Manifest.variants()->Get(0)->plans()->Get(E)->steps(),
+                  [&](const manifest::Launch &Launch) {
+                    for (const manifest::Argument *A : *Launch.arguments())
+                      if (A->kind() == manifest::ArgumentKind::State)
+                        Uses[E] = Manifest.state_bytes() != 0;
+                  });
+  return Uses;
+}
+
 Model::Model(Bundle Files, nnc_reference_fn Linked,
              const nnc_model_options &Options, const nnc_allocator &Allocator)
-    : Env(std::move(Files), Allocator, {Options.log, Options.log_user}),
-      Linked(Linked) {
+    : Env(std::move(Files), Linked, Allocator, {Options.log, Options.log_user}),
+      UsesState(findUsersOfState(Env.Files.manifest())),
+      IsAutomatic(Options.backend == NNC_BACKEND_AUTO &&
+                  !(Options.device && *Options.device) &&
+                  !(Options.target && *Options.target) &&
+                  !Options.opencl_context) {
   if (Options.backend == NNC_BACKEND_REFERENCE) {
     publishFallback(Final, "", 0);
     return;
@@ -43,6 +62,35 @@ Model::Model(Bundle Files, nnc_reference_fn Linked,
 }
 
 Model::~Model() { joinBackgroundBuild(); }
+
+bool Model::isStranded() const {
+  return Home.isInherited() &&
+         (Builder.joinable() ||
+          Current.load()->Info.backend == NNC_BACKEND_OPENCL);
+}
+
+const Choice &Model::current() const {
+  const Choice &Best = *Current;
+  if (Best.Info.backend != NNC_BACKEND_OPENCL || !Home.isInherited())
+    return Best;
+  if (!IsAutomatic)
+    fail(NNC_UNAVAILABLE, "%s", ForkProblem);
+  // No lock, which a further child could inherit held.
+  if (!AfterFork) {
+    auto Made = std::make_unique<Choice>();
+    Failure Unusable = attempt([&] {
+      makeFallback(*Made, format("%s; using the C++ fallback", ForkProblem), 0);
+    });
+    if (Unusable.Status != NNC_OK)
+      fail(NNC_UNAVAILABLE, "%s; and %s", ForkProblem,
+           Unusable.Message.c_str());
+    Made->Info.notice = Made->Notice.c_str();
+    const Choice *None = nullptr;
+    if (AfterFork.compare_exchange_strong(None, Made.get()))
+      Env.Log(NNC_LOG_WARNING, "%s", Made.release()->Info.notice);
+  }
+  return *AfterFork;
+}
 
 Failure Model::choose(const OpenCLRequest &Request) {
   SearchReport Report;
@@ -89,11 +137,17 @@ bool Model::startBackgroundBuild(const OpenCLRequest &Request) {
   return true;
 }
 
-void Model::publishFallback(Choice &Into, std::string Notice,
-                            double ContextMs) {
-  Into = {Interim.Chosen ? Interim.Chosen : loadReference(Env, Linked),
+void Model::makeFallback(Choice &Into, std::string Notice,
+                         double ContextMs) const {
+  Into = {Interim.Chosen ? Interim.Chosen : loadReference(Env),
           std::move(Notice),
           {NNC_BACKEND_REFERENCE, "host", "reference", "", ContextMs}};
+}
+
+void Model::publishFallback(Choice &Into, std::string Notice,
+                            double ContextMs) {
+  Env.Files.checkWeights();
+  makeFallback(Into, std::move(Notice), ContextMs);
   publish(Into);
 }
 
@@ -111,6 +165,8 @@ void Model::joinBackgroundBuild() const {
 }
 
 void Model::wait() const {
+  if (isStranded())
+    fail(NNC_UNAVAILABLE, "%s", ForkProblem);
   joinBackgroundBuild();
   if (BuildResult.Status != NNC_OK)
     throw Failure(BuildResult);

@@ -4,6 +4,7 @@
 #define NNC_RUNTIME_MODEL_H
 
 #include "Runtime/Backend.h"
+#include "Runtime/Fork.h"
 
 #include <atomic>
 #include <mutex>
@@ -29,8 +30,16 @@ public:
   const Environment &environment() const { return Env; }
 
   /// The best so far; it changes once, when a background build ends. A choice
-  /// lives as long as the model.
-  const Choice &current() const { return *Current; }
+  /// lives as long as the model. In a forked child the C++ fallback takes the
+  /// place of OpenCL, and this fails if the options rule that out.
+  const Choice &current() const;
+
+  /// Whether this process inherited the model with OpenCL objects or a thread.
+  /// It must then never be destroyed.
+  bool isStranded() const;
+
+  /// Whether an entry reads or writes the state.
+  bool usesState(size_t Entry) const { return UsesState[Entry]; }
 
   /// Waits for a background build, and fails if that did.
   void wait() const;
@@ -42,14 +51,20 @@ private:
   /// Publishes OpenCL or, with the failure that it returns, the fallback.
   Failure choose(const OpenCLRequest &Request);
   bool startBackgroundBuild(const OpenCLRequest &Request);
+  void makeFallback(Choice &Into, std::string Notice, double ContextMs) const;
   void publishFallback(Choice &Into, std::string Notice, double ContextMs);
   void publish(Choice &Made);
   void joinBackgroundBuild() const;
 
   Environment Env;
-  nnc_reference_fn Linked;
+  std::vector<char> UsesState;
   Choice Interim, Final;
   std::atomic<const Choice *> Current{nullptr};
+
+  ProcessTag Home;
+  /// False if the options name a back end, device, target or context.
+  bool IsAutomatic;
+  mutable std::atomic<const Choice *> AfterFork{nullptr};
 
   mutable std::mutex Joining;
   mutable std::thread Builder;

@@ -2,10 +2,15 @@
 
 #include "Runtime/Backend.h"
 
+#include <climits>
+#include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <optional>
+#include <sys/mman.h>
 #include <unistd.h>
+#include <utility>
 
 namespace nnc::rt {
 namespace {
@@ -73,6 +78,14 @@ public:
                 Weights.Data + Part->file_offset(), Part->size());
   }
 
+  void readState(size_t Offset, void *Data, size_t Bytes) override {
+    copyBytes(Data, State.get() + Offset, Bytes);
+  }
+
+  void writeState(size_t Offset, const void *Data, size_t Bytes) override {
+    copyBytes(State.get() + Offset, Data, Bytes);
+  }
+
   const uint8_t *hostState() const override { return State.get(); }
 
 private:
@@ -109,21 +122,60 @@ private:
   std::vector<void *> Arguments;
 };
 
-void *openInFolder(const std::string &Folder, const std::string &Name) {
-  // dlopen would replace $LIB, $ORIGIN and $PLATFORM in a path.
-  if (Folder.find('$') == std::string::npos)
-    return dlopen((Folder + "/" + Name).c_str(), RTLD_NOW);
-  int Opened = open(Folder.c_str(), O_PATH | O_CLOEXEC);
-  void *Library = dlopen(
-      format("/proc/self/fd/%d/%s", Opened, Name.c_str()).c_str(), RTLD_NOW);
-  close(Opened);
-  return Library;
-}
+/// A library that is loaded from a copy in memory. The dynamic loader maps what
+/// it opens, so overwriting the file itself would crash the process.
+class SharedLibrary {
+public:
+  /// \p Path, the file with \p Contents, serves only on a system that has no
+  /// /proc or does not run code from memory.
+  SharedLibrary(const Blob &Contents, const std::string &Path)
+      : Copy(memfd_create("nnc-reference", MFD_CLOEXEC)) {
+    // Under /proc/self, a debugger would open a descriptor of its own.
+    char Descriptors[PATH_MAX];
+    if (Copy >= 0 && realpath("/proc/self/fd", Descriptors) &&
+        write(Copy, Contents.Data, Contents.Size) == ssize_t(Contents.Size))
+      Handle = openCopy(Descriptors);
+    // dlopen would replace $LIB, $ORIGIN and $PLATFORM in a path.
+    if (!Handle && Path.find('$') == std::string::npos)
+      Handle = dlopen(Path.c_str(), RTLD_NOW);
+  }
+  SharedLibrary(const SharedLibrary &) = delete;
+
+  ~SharedLibrary() {
+    if (Handle)
+      dlclose(Handle);
+    if (Copy >= 0)
+      close(Copy);
+  }
+
+  /// Null on failure, which dlerror() describes.
+  void *find(const char *Symbol) const {
+    return Handle ? dlsym(Handle, Symbol) : nullptr;
+  }
+
+private:
+  /// dlopen knows a library by its path, and one that could not be unloaded may
+  /// have had this descriptor's number.
+  void *openCopy(const char *Descriptors) {
+    while (Copy >= 0) {
+      std::string Path = format("%s/%d", Descriptors, Copy);
+      void *Earlier = dlopen(Path.c_str(), RTLD_NOW | RTLD_NOLOAD);
+      if (!Earlier)
+        return dlopen(Path.c_str(), RTLD_NOW);
+      dlclose(Earlier);
+      close(std::exchange(Copy, fcntl(Copy, F_DUPFD_CLOEXEC, Copy + 1)));
+    }
+    return nullptr;
+  }
+
+  int Copy;
+  void *Handle = nullptr;
+};
 
 class ReferenceBackend final : public Backend {
 public:
-  ReferenceBackend(const Environment &Env, nnc_reference_fn Linked)
-      : Env(Env), Function(Linked ? Linked : openLibrary()) {}
+  explicit ReferenceBackend(const Environment &Env)
+      : Env(Env), Function(Env.Linked ? Env.Linked : openLibrary()) {}
 
   std::unique_ptr<Executor>
   createExecutor(const nnc_session_options &Options) const override {
@@ -143,30 +195,26 @@ private:
     if (!Env.Files.file(Name))
       fail(NNC_UNAVAILABLE, "the bundle's C++ fallback is not built: nnc found "
                             "no C++ compiler (see CXX)");
-    Library.reset(openInFolder(Env.Files.folder(), Name));
-    void *Symbol =
-        Library ? dlsym(Library.get(), "nnc_reference_run") : nullptr;
-    if (!Symbol)
+    Library.emplace(Env.Files.file(Name), Env.Files.folder() + "/" + Name);
+    void *Symbol = Library->find("nnc_reference_run");
+    if (!Symbol) {
+      const char *Reason = dlerror();
       fail(NNC_UNAVAILABLE,
            "cannot load the C++ fallback (is it for another processor?): %s",
-           dlerror());
+           Reason ? Reason : "/proc is not mounted");
+    }
     return reinterpret_cast<nnc_reference_fn>(Symbol);
   }
 
-  struct LibraryCloser {
-    void operator()(void *Handle) const { dlclose(Handle); }
-  };
-
   const Environment &Env;
-  std::unique_ptr<void, LibraryCloser> Library;
+  std::optional<SharedLibrary> Library;
   nnc_reference_fn Function;
 };
 
 } // namespace
 
-std::unique_ptr<Backend> loadReference(const Environment &Env,
-                                       nnc_reference_fn Linked) {
-  return std::make_unique<ReferenceBackend>(Env, Linked);
+std::unique_ptr<Backend> loadReference(const Environment &Env) {
+  return std::make_unique<ReferenceBackend>(Env);
 }
 
 } // namespace nnc::rt

@@ -1,11 +1,59 @@
-//===- SelfCheck.cpp - Runs a bundle's test vectors -----------------------===//
+//===- SelfCheck.cpp - Tells a right back end from a wrong one ------------===//
 
-#include "Runtime/Backend.h"
+#include "Runtime/SelfCheck.h"
+
 #include "compiler/Bundle/TestVector.h"
 
+#include <cfenv>
 #include <cmath>
+#include <cstring>
 
 namespace nnc::rt {
+
+/// About what a driver takes to build a large variant.
+static constexpr double QuickFallbackSeconds = 5;
+
+static size_t scalarCount(const manifest::Tensor &Tensor) {
+  return tensorBytes(Tensor) / bundle::scalarBytes(Tensor.type());
+}
+
+static std::unique_ptr<Executor> createRunner(const Backend &On,
+                                              int64_t MaxIterations) {
+  nnc_session_options Options{};
+  Options.max_iterations = MaxIterations;
+  return On.createExecutor(Options);
+}
+
+/// Runs an entry from the initial state; input I is drawn from `PoolOf(I)`.
+static std::vector<HostMemory>
+runEntry(const Environment &Env, Executor &Runner, unsigned Index,
+         const std::function<const manifest::TestInput *(unsigned)> &PoolOf) {
+  const manifest::Entry &Entry = *Env.Files.manifest().entries()->Get(Index);
+  std::vector<HostMemory> InputMemory, OutputMemory;
+  std::vector<nnc_input> Inputs;
+  for (const manifest::Tensor *Tensor : *Entry.inputs()) {
+    const auto &Pool = *PoolOf(Inputs.size())->pool();
+    size_t Bytes = tensorBytes(*Tensor);
+    uint8_t *Data = InputMemory.emplace_back(allocateHost(Bytes)).get();
+    bundle::drawTestInput(Tensor->type(), Inputs.size(), Pool.data(),
+                          Pool.size(), Data, Bytes);
+    Inputs.push_back({Data, Bytes});
+  }
+  std::vector<nnc_output> Outputs;
+  for (const manifest::Tensor *Tensor : *Entry.outputs()) {
+    size_t Bytes = tensorBytes(*Tensor);
+    Outputs.push_back(
+        {OutputMemory.emplace_back(allocateHost(Bytes)).get(), Bytes});
+  }
+  Runner.reset(nullptr);
+  Failure Result =
+      attempt([&] { Runner.run(Index, Inputs.data(), Outputs.data()); });
+  if (Result.Status != NNC_OK)
+    fail(Result.Status, "in the self-check: %s", Result.Message.c_str());
+  return OutputMemory;
+}
+
+//===-- Test vectors ------------------------------------------------------===//
 
 /// Says how \p Data differs from what is expected; empty if it does not.
 static std::string findDifference(const manifest::Tensor &Tensor,
@@ -14,7 +62,7 @@ static std::string findDifference(const manifest::Tensor &Tensor,
   if (Expected.exact() &&
       bundle::checksum(Data, tensorBytes(Tensor)) != Expected.checksum())
     return "is not exact";
-  size_t Scalars = tensorBytes(Tensor) / bundle::scalarBytes(Tensor.type());
+  size_t Scalars = scalarCount(Tensor);
   auto ValueAt = [&](size_t At) {
     return bundle::scalarAt(Tensor.type(), Data, At);
   };
@@ -38,32 +86,12 @@ static void runTestVector(const Environment &Env, Executor &Runner,
                           const manifest::TestVector &Test) {
   const manifest::Entry &Entry =
       *Env.Files.manifest().entries()->Get(Test.entry());
-  std::vector<HostMemory> Memory;
-  auto Allocate = [&](const manifest::Tensor &Tensor) {
-    return Memory.emplace_back(allocateHost(tensorBytes(Tensor))).get();
-  };
-  std::vector<nnc_input> Inputs;
-  for (const manifest::Tensor *Tensor : *Entry.inputs()) {
-    const auto &Pool = *Test.inputs()->Get(Inputs.size())->pool();
-    uint8_t *Data = Allocate(*Tensor);
-    bundle::drawTestInput(Tensor->type(), Inputs.size(), Pool.data(),
-                          Pool.size(), Data, tensorBytes(*Tensor));
-    Inputs.push_back({Data, tensorBytes(*Tensor)});
-  }
-  std::vector<nnc_output> Outputs;
-  for (const manifest::Tensor *Tensor : *Entry.outputs())
-    Outputs.push_back({Allocate(*Tensor), tensorBytes(*Tensor)});
-
-  Runner.reset(nullptr);
-  Failure Result =
-      attempt([&] { Runner.run(Test.entry(), Inputs.data(), Outputs.data()); });
-  if (Result.Status != NNC_OK)
-    fail(Result.Status, "in the self-check: %s", Result.Message.c_str());
-
+  std::vector<HostMemory> Outputs =
+      runEntry(Env, Runner, Test.entry(),
+               [&](unsigned I) { return Test.inputs()->Get(I); });
   for (unsigned I = 0; I < Outputs.size(); ++I) {
-    std::string Difference =
-        findDifference(*Entry.outputs()->Get(I), *Test.outputs()->Get(I),
-                       static_cast<const uint8_t *>(Outputs[I].data));
+    std::string Difference = findDifference(
+        *Entry.outputs()->Get(I), *Test.outputs()->Get(I), Outputs[I].get());
     if (!Difference.empty())
       fail(NNC_SELF_CHECK_FAILED,
            "the self-check failed: output %u of entry %u %s", I, Test.entry(),
@@ -71,14 +99,170 @@ static void runTestVector(const Environment &Env, Executor &Runner,
   }
 }
 
-void runSelfCheck(const Environment &Env, const Backend &Candidate) {
-  nnc_session_options Options{};
-  Options.max_iterations = 2 * bundle::MaxTestIterations;
-  // Even with no test vector, this shows that the kernels and memory fit.
-  std::unique_ptr<Executor> Runner = Candidate.createExecutor(Options);
-  if (const auto *Tests = Env.Files.manifest().test_vectors())
-    for (const manifest::TestVector *Test : *Tests)
+//===-- Cross-checks ------------------------------------------------------===//
+
+/// Runs one draw, with the inputs that \p Pools names. The answer has no draw
+/// if the model refuses them.
+static Answer runDraw(const Environment &Env, Executor &Runner,
+                      const manifest::CrossCheck &Check, unsigned Draw,
+                      const flatbuffers::Vector<uint32_t> &Pools) {
+  Answer Result;
+  Failure Failed = attempt([&] {
+    Result.Outputs = runEntry(Env, Runner, Check.entry(), [&](unsigned I) {
+      return Check.pools()->Get(Pools[I]);
+    });
+    Result.Draw = Draw;
+  });
+  if (Failed.Status != NNC_OK && Failed.Status != NNC_MODEL_FAULT)
+    throw Failure(Failed);
+  return Result;
+}
+
+static Answer runCrossCheck(const Environment &Env, Executor &Runner,
+                            const manifest::CrossCheck &Check) {
+  Answer Result;
+  for (unsigned I = 0; I < Check.draws()->size() && !Result.Draw; ++I)
+    Result = runDraw(Env, Runner, Check, I, *Check.draws()->Get(I)->plain());
+  return Result;
+}
+
+/// Compares every scalar of \p Data with the first of \p Runs.
+static std::string findDifference(const manifest::Tensor &Tensor,
+                                  const manifest::OutputRule &Rule,
+                                  const bundle::OutputRuns &Runs,
+                                  const uint8_t *Data) {
+  if (std::memcmp(Data, Runs.Data[0], tensorBytes(Tensor)) == 0)
+    return "";
+  if (Rule.agreement() == manifest::Agreement::Exact)
+    return "is not exact";
+  bundle::Tolerance Allowed = Runs.tolerance(Rule.share());
+  bool IsErratic =
+      Rule.agreement() == manifest::Agreement::Erratic || !Allowed.AllFinite;
+  size_t Misses = 0, AllowedMisses = IsErratic ? (Runs.Scalars + 1) / 2 : 0;
+  for (size_t At = 0; At < Runs.Scalars; ++At) {
+    double Value = bundle::scalarAt(Tensor.type(), Data, At);
+    bool IsRight = std::abs(Value - Runs.value(At)) <= Allowed.Distance ||
+                   !std::isfinite(Runs.spread(At));
+    if (!IsRight && ++Misses > AllowedMisses)
+      return format("has %g at %zu, not %g", Value, At, Runs.value(At));
+  }
+  return "";
+}
+
+/// Says how \p Given differs from the first of the \p Count answers at \p
+/// Wanted; empty if it does not. The others come from disturbed runs.
+static std::string findDifference(const Environment &Env,
+                                  const manifest::CrossCheck &Check,
+                                  const Answer &Given, const Answer *Wanted,
+                                  size_t Count) {
+  if (Given.Draw != Wanted->Draw)
+    return format("entry %u refuses other inputs than it should",
+                  Check.entry());
+  const manifest::Entry &Entry =
+      *Env.Files.manifest().entries()->Get(Check.entry());
+  for (unsigned I = 0; I < Given.Outputs.size(); ++I) {
+    const manifest::Tensor &Tensor = *Entry.outputs()->Get(I);
+    bundle::OutputRuns Runs{Tensor.type(), scalarCount(Tensor), {}};
+    for (const Answer *Run = Wanted; Run != Wanted + Count; ++Run)
+      if (Run->Draw)
+        Runs.Data.push_back(Run->Outputs[I].get());
+    std::string Difference = findDifference(Tensor, *Check.outputs()->Get(I),
+                                            Runs, Given.Outputs[I].get());
+    if (!Difference.empty())
+      return format("output %u of entry %u %s", I, Check.entry(),
+                    Difference.c_str());
+  }
+  return "";
+}
+
+Answers runSelfCheck(const Environment &Env, const Backend &Candidate) {
+  const manifest::Manifest &Manifest = Env.Files.manifest();
+  // Even with nothing to run, this shows that the kernels and memory fit. The
+  // margin is for loops whose length follows from rounded floats.
+  std::unique_ptr<Executor> Runner =
+      createRunner(Candidate, 2 * bundle::MaxTestIterations);
+  if (Manifest.test_vectors())
+    for (const manifest::TestVector *Test : *Manifest.test_vectors())
       runTestVector(Env, *Runner, *Test);
+  Answers Given;
+  if (Manifest.cross_checks())
+    for (const manifest::CrossCheck *Check : *Manifest.cross_checks())
+      Given.push_back(runCrossCheck(Env, *Runner, *Check));
+  return Given;
+}
+
+CrossChecker::CrossChecker(const Environment &Env)
+    : Env(Env), FallbackRuns(flatbuffers::VectorLength(
+                    Env.Files.manifest().cross_checks())) {}
+
+bool CrossChecker::hasFallback() {
+  if (!Fallback) {
+    Fallback.emplace();
+    attempt([&] { Fallback = loadReference(Env); });
+  }
+  return *Fallback != nullptr;
+}
+
+bool CrossChecker::isFallbackQuick() const {
+  double Seconds = 0;
+  for (unsigned I = 0; I < FallbackRuns.size(); ++I)
+    Seconds += Env.Files.manifest().cross_checks()->Get(I)->fallback_seconds();
+  return Seconds <= QuickFallbackSeconds;
+}
+
+std::string CrossChecker::askFallback(unsigned Index, const Answer &Given,
+                                      const Answer *Second) {
+  const manifest::CrossCheck &Check =
+      *Env.Files.manifest().cross_checks()->Get(Index);
+  std::vector<Answer> &Runs = FallbackRuns[Index];
+  auto NewRunner = [&] {
+    Env.Log(NNC_LOG_INFO, "running entry %u in C++ for the self-check",
+            Check.entry());
+    return createRunner(**Fallback, 2 * bundle::MaxTestIterations);
+  };
+  auto Compare = [&](const Answer &Other) {
+    return findDifference(Env, Check, Other, Runs.data(), Runs.size());
+  };
+  if (Runs.empty())
+    Runs.push_back(runCrossCheck(Env, *NewRunner(), Check));
+  std::string Difference = Compare(Given);
+  // A difference may only show that the entry is ill-conditioned, but not if
+  // the other two back ends agree.
+  if (Difference.empty() || Runs.size() > 1 || !Runs[0].Draw ||
+      (Second && Compare(*Second).empty()))
+    return Difference;
+
+  std::unique_ptr<Executor> Runner = NewRunner();
+  unsigned Draw = *Runs[0].Draw;
+  const manifest::InputDraw &Inputs = *Check.draws()->Get(Draw);
+  for (int Rounding : {FE_UPWARD, FE_DOWNWARD}) {
+    int Usual = std::fegetround();
+    std::fesetround(Rounding);
+    Failure Failed = attempt([&] {
+      Runs.push_back(runDraw(Env, *Runner, Check, Draw,
+                             Rounding == FE_UPWARD ? *Inputs.nudged_up()
+                                                   : *Inputs.nudged_down()));
+    });
+    std::fesetround(Usual);
+    if (Failed.Status != NNC_OK)
+      throw Failure(Failed);
+  }
+  return Compare(Given);
+}
+
+void CrossChecker::judge(const Answers &Given, const Answers *Second) {
+  for (unsigned I = 0; I < Given.size(); ++I) {
+    const manifest::CrossCheck &Check =
+        *Env.Files.manifest().cross_checks()->Get(I);
+    const Answer *Other = Second ? &(*Second)[I] : nullptr;
+    std::string Difference =
+        Other ? findDifference(Env, Check, Given[I], Other, 1) : "";
+    if ((!Other || !Difference.empty()) && hasFallback())
+      Difference = askFallback(I, Given[I], Other);
+    if (!Difference.empty())
+      fail(NNC_SELF_CHECK_FAILED, "the self-check failed: %s",
+           Difference.c_str());
+  }
 }
 
 } // namespace nnc::rt

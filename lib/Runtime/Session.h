@@ -6,8 +6,6 @@
 #include "Runtime/Model.h"
 #include "Runtime/Worker.h"
 
-#include <optional>
-
 namespace nnc::rt {
 
 /// The arguments of a run from host memory to host memory.
@@ -24,14 +22,17 @@ class Session {
 public:
   Session(std::shared_ptr<const Model> Shared,
           const nnc_session_options &Options);
+  ~Session();
 
   const Logger &log() const { return Env.Log; }
-  const nnc_backend_info &backend() const { return Using.load()->Info; }
+  const nnc_backend_info &backend() const;
 
   void run(const HostRun &Run);
   void runAsync(const HostRun &Run, nnc_done_fn Done, void *User);
   void wait();
-  void reset() { idle().reset(nullptr); }
+  void reset();
+  void readVariable(size_t Variable, void *Data, size_t Bytes);
+  void writeVariable(size_t Variable, const void *Data, size_t Bytes);
 
   void write(size_t Entry, size_t Input, const void *Data, size_t Bytes);
   void read(size_t Entry, size_t Output, void *Data, size_t Bytes);
@@ -47,8 +48,18 @@ public:
 private:
   /// The executor, once no asynchronous run uses it.
   Executor &idle();
-  void check(const HostRun &Run) const;
-  size_t checkEntry(size_t Entry) const;
+  void adoptAfterFork();
+  /// Likewise, for a call that uses the places of inputs and outputs.
+  Executor &idleWithPlaces();
+  void check(const HostRun &Run);
+  void checkState() const;
+  size_t checkVariable(size_t Variable, const void *Data, size_t Bytes) const;
+  void checkCopy(Slot Tensor, const void *Data, size_t Bytes) const;
+  void checkBinding(Slot Tensor, const Span &New) const;
+  template <typename Fn> void readingWeights(bool Reads, const Fn &Action);
+  template <typename Fn> void compute(size_t Entry, const Fn &Action);
+  template <typename Fn> void computeInPlaces(size_t Entry, const Fn &Action);
+  bool readsWeightsInPlace() const;
   Slot findSlot(size_t Entry, nnc_direction Direction, size_t Index) const;
   Slot checkTensor(size_t Entry, nnc_direction Direction, size_t Index,
                    const void *Data, size_t Bytes) const;
@@ -63,6 +74,22 @@ private:
   /// Set when the session cannot move to another back end.
   bool Stays = false;
 
+  OverlapChecker Overlaps;
+  /// The tensors of the run that is being checked.
+  std::vector<Span> RunSpans;
+  /// For each entry, the memory that is bound to each of its tensors.
+  std::vector<std::vector<Span>> Bindings;
+
+  /// Whether an enqueued run that uses the state may yet turn out to have
+  /// failed, and whether such a run has failed.
+  bool StateInQueue = false, StateSpoilt = false;
+
+  ProcessTag Home;
+  /// What a forked child cannot take over from a device, or from a run that
+  /// another thread had begun.
+  bool StateChanged = false, PlacesUsed = false, ChangingState = false;
+  bool StateLost = false, PlacesLost = false;
+
   struct {
     size_t Entry = 0;
     std::vector<nnc_input> Inputs;
@@ -71,8 +98,7 @@ private:
     void *User = nullptr;
   } Pending;
   Failure Unreported;
-  /// Last, so that it stops before what it uses is destroyed.
-  std::optional<Worker> Background;
+  std::unique_ptr<Worker> Background;
 };
 
 } // namespace nnc::rt

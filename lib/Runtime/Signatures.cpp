@@ -41,6 +41,9 @@ Signatures::Signatures(const manifest::Manifest &Manifest) {
         {Entry->name()->c_str(), Inputs, Next, Outputs, Next + Inputs});
     Next += Inputs + Outputs;
   }
+  if (Manifest.variables())
+    for (const manifest::Variable *Variable : *Manifest.variables())
+      Variables.push_back(describe(*Variable->tensor()));
 }
 
 const nnc_entry_info &Signatures::operator[](size_t Entry) const {

@@ -25,8 +25,11 @@ public:
   const nnc_entry_info &operator[](size_t Entry) const;
   size_t find(const char *Name) const;
 
+  /// In the order of the manifest's variables.
+  const std::vector<nnc_tensor_info> &variables() const { return Variables; }
+
 private:
-  std::vector<nnc_tensor_info> Tensors;
+  std::vector<nnc_tensor_info> Tensors, Variables;
   std::vector<const nnc_tensor_info *> TensorPointers;
   std::vector<nnc_entry_info> Entries;
 };

@@ -50,9 +50,8 @@ void noteShortcomings(const CompileReport &Report, Tuning *Measured) {
     note("there is no C++ compiler, so the fallback is not built; set CXX to "
          "name one");
   for (const std::string &Name : Report.UncheckedEntries)
-    note(format("the entry {} has no test vector for the runtime's self-check: "
-                "it is too costly to run here, or refuses the inputs that were "
-                "tried; `nnc verify` checks a device",
+    note(format("the self-check of the entry {} has nothing to compare with: "
+                "without a C++ compiler, that takes a second target",
                 quoteName(Name)));
   auto IsMeasured = [&](const Tuning::Trial &T) {
     return Measured->hasTried(T);

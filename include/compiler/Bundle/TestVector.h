@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 namespace nnc::manifest {
 enum class ElementType : uint8_t;
@@ -34,6 +35,28 @@ void drawTestInput(manifest::ElementType Type, size_t Input,
 /// Which of an output's \p Scalars the sample number \p Sample of \p Samples
 /// stands for. There are no more samples than scalars.
 size_t samplePosition(size_t Sample, size_t Samples, size_t Scalars);
+
+/// How far a right device's output may be from the expected one.
+struct Tolerance {
+  double Distance;
+  /// The largest magnitude among the finite scalars.
+  double Peak;
+  bool AllFinite;
+};
+
+/// What the runs of an entry gave for one output. The first is the plain run;
+/// any others had their inputs nudged and their operations rounded up or down.
+struct OutputRuns {
+  manifest::ElementType Type;
+  size_t Scalars;
+  std::vector<const uint8_t *> Data;
+
+  double value(size_t At) const { return scalarAt(Type, Data[0], At); }
+  /// Not finite unless the scalar is finite in every run.
+  double spread(size_t At) const;
+  /// \p Share of the peak, and more the further the runs are apart.
+  Tolerance tolerance(double Share) const;
+};
 
 } // namespace nnc::bundle
 

@@ -53,7 +53,9 @@ void optimize(Program &P, const CompileOptions &Options);
 struct CompileReport {
   /// False if there was no C++ compiler to build the fallback with.
   bool BuiltReference;
-  /// The names of the entries that got no test vector.
+  /// The names of the entries whose self-check has nothing to compare with:
+  /// they have no test vector, and the bundle has one variant and no built
+  /// fallback.
   std::vector<std::string> UncheckedEntries;
 };
 

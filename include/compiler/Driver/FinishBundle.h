@@ -17,8 +17,9 @@ namespace nnc {
 Error finishBundle(const Program &P, const CompileOptions &Options,
                    BundleWriter &Writer, manifest::ManifestT &Manifest);
 
-/// Gives each entry a test vector for the runtime's self-check, unless it is
-/// too costly to run here or refuses all the inputs that are tried.
+/// Gives each entry a test vector for the runtime's self-check, or a
+/// cross-check if it is too costly to run here or refuses all the inputs that
+/// are tried.
 Error addTestVectors(const Program &P, BundleWriter &Writer,
                      manifest::ManifestT &Manifest);
 

@@ -188,6 +188,8 @@ struct Entry {
 struct Program {
   std::vector<Entry> Entries;
   std::vector<const Buffer *> States;
+  /// What the application calls each of States; no two are equal.
+  std::vector<std::string> StateNames;
   std::vector<Origin> Origins;
   /// A stage that stores N in the Fault buffer fails the run with message N-1.
   std::vector<std::string> Faults;

@@ -86,7 +86,7 @@ public:
   static Tensor allocate(Scalar Type, ArrayRef<int64_t> Dims);
   Tensor variable(const Tensor &Initial);
   /// Memory that is kept between runs; it starts as zeros without \p Initial.
-  Tensor state(const TensorType &Type, Data Initial);
+  Tensor state(StringRef Name, const TensorType &Type, Data Initial);
   void assign(const Tensor &Variable, const Tensor &Value);
   /// Updates \p Variable at each point of \p Parallel and \p Ordered. Points
   /// that differ in \p Parallel must not touch each other's elements; along

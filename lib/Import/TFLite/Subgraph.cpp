@@ -37,8 +37,10 @@ Expected<Value> SubgraphReader::describeTensor(int Index) {
         Name.str(), {Scalar::U8, {}, {}}, Data::fromInts(Scalar::U8, 0)};
   }
   if (T->is_variable() && !Slots[Index].Variable) {
-    size_t Position =
-        Model.findVariable(format("tensor {} {}", Task.Subgraph, Index), Name);
+    // Tensors' names may be missing or equal, and nnc.Interpreter finds the
+    // variable by this one.
+    std::string Key = format("subgraph{}.tensor{}", Task.Subgraph, Index);
+    size_t Position = Model.findVariable(Key, Key);
     Model.variable(Position).Type = V->Type;
     Model.variable(Position).Initial = V->Constant;
     Slots[Index].Variable = Position;

@@ -259,13 +259,13 @@ Expected<Tensor> Lowering::graphVariable(StringRef Name) {
     NNC_TRY(reserveTable(Count * byteSize(Type.Element)));
     Initial = Data::splat(Type.Element, Count, Type.Quant.zeroPoint());
   }
-  return Variables[Name] = state(Type, Initial);
+  return Variables[Name] = state(Name, Type, Initial);
 }
 
 Tensor Lowering::onceFlag(StringRef Name) {
   Tensor &Flag = OnceFlags[Name];
   if (!Flag)
-    Flag = state({Scalar::Bool, {}, {}}, {});
+    Flag = state(format("call_once {}", Name), {Scalar::Bool, {}, {}}, {});
   return Flag;
 }
 

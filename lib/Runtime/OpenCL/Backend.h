@@ -14,11 +14,13 @@ struct OpenCLBackend final : Backend {
 
   std::unique_ptr<Executor>
   createExecutor(const nnc_session_options &Options) const override;
+  bool readsWeightsInPlace() const override { return WeightsInPlace; }
 
   const Environment &Env;
   const std::shared_ptr<const Context> Where;
   const manifest::Variant &Variant;
   const Program Kernels;
+  const bool WeightsInPlace;
   const DeviceBuffer Weights;
 };
 
@@ -27,7 +29,8 @@ struct OpenCLRequest {
   std::string DeviceSpec;
   std::string Target;
   cl_context GivenContext;
-  /// Whether the first variant that fails ends the search.
+  /// Whether a variant that fails ends the search, unless another for the same
+  /// vendor's devices follows it.
   bool Strict;
   bool SelfCheck;
   Cache Disk;

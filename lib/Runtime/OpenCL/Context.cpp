@@ -50,6 +50,15 @@ DeviceBuffer Context::share(cl_mem Buffer, size_t Bytes, bool Written) const {
   return {Buffer, {this}};
 }
 
+Span Context::locate(cl_mem Buffer, size_t Bytes) const {
+  const auto &Info = CL.GetMemObjectInfo;
+  if (void *Host = Info.get<void *>(Buffer, CL_MEM_HOST_PTR))
+    return Span::ofHost(Host, Bytes);
+  auto *Whole = Info.get<cl_mem>(Buffer, CL_MEM_ASSOCIATED_MEMOBJECT);
+  return {Whole ? Whole : Buffer, Info.get<size_t>(Buffer, CL_MEM_OFFSET),
+          Bytes};
+}
+
 void Context::checkBuffer(cl_mem Buffer, size_t Bytes, bool Written) const {
   const auto &Info = CL.GetMemObjectInfo;
   if (Info.get<cl_context>(Buffer, CL_MEM_CONTEXT) != get() ||

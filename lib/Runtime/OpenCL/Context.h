@@ -5,6 +5,7 @@
 
 #include "Runtime/Bundle.h"
 #include "Runtime/OpenCL/Device.h"
+#include "Runtime/Overlap.h"
 
 namespace nnc::rt {
 
@@ -30,6 +31,9 @@ struct Context {
   DeviceBuffer wrap(const void *Data, size_t Bytes, cl_mem_flags Access) const;
   /// Takes a reference to a buffer of the application, if it is fit.
   DeviceBuffer share(cl_mem Buffer, size_t Bytes, bool Written) const;
+  /// Where the first \p Bytes of \p Buffer lie: in the host's memory, or in the
+  /// buffer of which it is a part.
+  Span locate(cl_mem Buffer, size_t Bytes) const;
 
   const OpenCL CL;
   const Device Dev;

@@ -122,6 +122,10 @@ public:
          Data);
   }
 
+  Span locate(cl_mem Buffer, size_t Bytes) const override {
+    return Where.locate(Buffer, Bytes);
+  }
+
   void bindOpenCL(Slot Tensor, cl_mem Buffer) override {
     bool IsOutput = Tensor.Tensor >= Entries[Tensor.Entry].InputCount;
     bind(Tensor,
@@ -137,6 +141,17 @@ public:
                           *Manifest.initial_state(), Model.Env.Files.weights());
       if (State)
         Commands.write(Regions.State.get(), 0, State, Manifest.state_bytes());
+      Commands.finish();
+    });
+  }
+
+  void readState(size_t Offset, void *Data, size_t Bytes) override {
+    Commands.readAndWait(Regions.State.get(), Offset, Data, Bytes);
+  }
+
+  void writeState(size_t Offset, const void *Data, size_t Bytes) override {
+    Commands.orDrain([&] {
+      Commands.write(Regions.State.get(), Offset, Data, Bytes);
       Commands.finish();
     });
   }

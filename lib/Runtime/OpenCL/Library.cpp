@@ -2,6 +2,8 @@
 
 #include "Runtime/OpenCL/Library.h"
 
+#include "Runtime/Fork.h"
+
 #include <cstdlib>
 #include <dlfcn.h>
 
@@ -70,6 +72,7 @@ static Pointer findSymbol(void *Library, const char *Name) {
 
 OpenCL::OpenCL() {
   void *Library = openLibrary();
+  claimOpenCL();
   // The Pixel's library must be switched on, and hands out its own functions.
   if (auto Enable = findSymbol<void (*)()>(Library, "enableOpenCL"))
     Enable();

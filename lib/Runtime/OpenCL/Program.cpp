@@ -67,10 +67,12 @@ Handle<cl_program> Program::build(cl_program Unbuilt) const {
                                           buildOptions(Where.Dev).c_str(),
                                           nullptr, nullptr);
   if (Code == CL_BUILD_PROGRAM_FAILURE)
-    fail(
-        NNC_DEVICE_ERROR, "the driver could not build the kernels:\n%.2000s",
-        CL.GetProgramBuildInfo.text(Unbuilt, Where.Dev.Id, CL_PROGRAM_BUILD_LOG)
-            .c_str());
+    throw Failure{NNC_DEVICE_ERROR,
+                  format("the driver could not build the kernels:\n%.2000s",
+                         CL.GetProgramBuildInfo
+                             .text(Unbuilt, Where.Dev.Id, CL_PROGRAM_BUILD_LOG)
+                             .c_str()),
+                  /*IsBuildFailure=*/true};
   CL.BuildProgram.check(Code);
   return Result;
 }

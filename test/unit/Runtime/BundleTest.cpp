@@ -130,6 +130,7 @@ TEST_F(BundleTest, RefusesAManifestThatContradictsItself) {
         Arguments(M)[0] = {Kind::Counter, 0};
       },
       [](ManifestT &M) { M.operators.clear(); },
+      [](ManifestT &M) { M.variables[0]->offset = 12; },
       [](ManifestT &M) { M.test_vectors[0]->inputs[0]->pool = {1}; },
       [](ManifestT &M) { M.test_vectors[0]->outputs[0]->samples.resize(21); }};
   for (const auto &Change : Changes) {

@@ -90,6 +90,12 @@ void describe(ManifestT &M) {
   M.variants[0]->requirements->extensions = {"cl_no_such_extension"};
   M.state_bytes = sizeof(Values);
   M.initial_state = {{0, sizeof(Values), 0}};
+  VariableT &Total = append(M.variables);
+  Total.tensor = std::make_unique<TensorT>();
+  Total.tensor->name = "total";
+  Total.tensor->type = ElementType::Int32;
+  Total.tensor->shape = {18};
+  Total.offset = 2 * sizeof(int32_t);
   M.faults = {"the index is out of range"};
   OperatorT &Op = append(M.operators);
   Op.kind = "MUL";
@@ -134,6 +140,13 @@ Values run(Session &S, EntryIndex Entry, const Values &X) {
   Values Y{};
   S.run({input(X)}, {output(Y)}, Entry);
   return Y;
+}
+
+nnc_status tryRun(Session &S, EntryIndex Entry) {
+  Values X = filled(1), Y;
+  nnc_input In = input(X);
+  nnc_output Out = output(Y);
+  return nnc_session_run(S.get(), Entry, &In, 1, &Out, 1);
 }
 
 std::string readFile(const fs::path &Path) {
@@ -201,9 +214,10 @@ void RuntimeTest::TearDown() {
 void RuntimeTest::rewrite(const std::function<void(ManifestT &)> &Change,
                           const std::string &AppendedToBest) {
   auto Writer = cantFail(BundleWriter::create(BundlePath));
-  Values Weights = weightsTimes(1, 0);
+  Values Weights = weightsTimes(WeightFactor, 0);
   cantFail(Writer->addToBlob(
       {reinterpret_cast<const uint8_t *>(Weights.data()), sizeof(Weights)}));
+  cantFail(Writer->addToBlob(std::vector<uint8_t>(UnusedWeightBytes)));
   cantFail(Writer->finishBlob());
   std::string Kernels = readFile(NNC_TEST_INPUTS "/kernels.cl");
   cantFail(Writer->addFile("generic.cl", Kernels));
@@ -213,6 +227,13 @@ void RuntimeTest::rewrite(const std::function<void(ManifestT &)> &Change,
   addFallback(*Writer, M);
   Change(M);
   cantFail(Writer->commit(M));
+}
+
+std::string RuntimeTest::runningTarget() {
+  Session S(load());
+  EXPECT_EQ(run(S, Affine, filled(5)), weightsTimes(5, 7));
+  Notice = S.backend().notice;
+  return S.backend().target;
 }
 
 nnc_status RuntimeTest::tryLoad() const {

@@ -8,6 +8,7 @@
 //   collatz      {1, the steps from x[0] to 1, 0, 1, 2, 10, 11, 12, 0...}, by
 //                While, If and nested Repeats
 //
+// The variable `total` is the state without its first two integers.
 // The variants `best` and `generic` are alike; `foreign` suits no device.
 //
 //===----------------------------------------------------------------------===//
@@ -44,6 +45,8 @@ Values filled(int32_t Value);
 Values weightsTimes(int32_t Factor, int32_t Offset);
 Values run(Session &S, EntryIndex Entry, const Values &X);
 
+nnc_status tryRun(Session &S, EntryIndex Entry);
+
 std::string readFile(const fs::path &Path);
 void writeFile(const fs::path &Path, const std::string &Contents);
 std::vector<std::string> namesIn(const fs::path &Folder);
@@ -67,11 +70,16 @@ protected:
   Model load() const { return Model(BundlePath, &Options); }
   /// Loads the bundle and releases it again.
   nnc_status tryLoad() const;
+  /// The target that runs, once it has given a right answer. Sets Notice.
+  std::string runningTarget();
 
   fs::path Folder;
   std::string BundlePath, CachePath;
   nnc_model_options Options{};
-  std::string Log;
+  std::string Log, Notice;
+  /// What rewrite() multiplies the weights by, and the zeros that it appends.
+  int32_t WeightFactor = 1;
+  size_t UnusedWeightBytes = 0;
 };
 
 } // namespace nnc::test

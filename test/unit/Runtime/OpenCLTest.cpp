@@ -14,14 +14,6 @@ namespace {
 
 class OpenCLTest : public RuntimeTest {
 protected:
-  /// The target that runs, once it has given a right answer.
-  std::string runningTarget() {
-    Session S(load());
-    EXPECT_EQ(run(S, Affine, filled(5)), weightsTimes(5, 7));
-    Notice = S.backend().notice;
-    return S.backend().target;
-  }
-
   /// Goes through the API, where any call may fail but none may be wrong.
   nnc_status exercise() {
     try {
@@ -65,8 +57,6 @@ protected:
     }
     EXPECT_GT(Failures, 50);
   }
-
-  std::string Notice;
 };
 
 TEST_F(OpenCLTest, SurvivesAFailureOfEachCall) { failEachCall(1, true); }
@@ -92,6 +82,17 @@ TEST_F(OpenCLTest, ReportsAFailedLaunchAndRunsAgain) {
   EXPECT_EQ(run(S, Affine, X), weightsTimes(1, 7));
 }
 
+TEST_F(OpenCLTest, RefusesToGoOnWithStateThatAFailedRunLeft) {
+  Session S(load());
+  Misbehave.Refuses = [](auto &Name) { return Name == "clEnqueueReadBuffer"; };
+  EXPECT_EQ(tryRun(S, Accumulate), NNC_DEVICE_ERROR);
+  Misbehave.Refuses = nullptr;
+  EXPECT_TRUE(failsWith(tryRun(S, Accumulate), NNC_INVALID_ARGUMENT, "reset"));
+  EXPECT_EQ(run(S, Affine, filled(1)), weightsTimes(1, 7));
+  S.reset();
+  EXPECT_EQ(run(S, Accumulate, filled(1)), weightsTimes(1, 1));
+}
+
 TEST_F(OpenCLTest, CopiesLargeTensorsInPiecesOnSeveralThreads) {
   constexpr uint32_t Count = 600'004;
   rewrite([](manifest::ManifestT &M) {
@@ -112,9 +113,9 @@ TEST_F(OpenCLTest, CopiesLargeTensorsInPiecesOnSeveralThreads) {
   for (const char *Call : {"clEnqueueWriteBuffer", "clEnqueueReadBuffer"}) {
     Misbehave.Refuses = [&](auto &Name) { return Name == Call; };
     EXPECT_THROW(S.run({input(X)}, {output(Y)}, Accumulate), runtime::Error);
+    Misbehave.Refuses = nullptr;
+    S.reset();
   }
-  Misbehave.Refuses = nullptr;
-  S.reset();
   S.run({input(X)}, {output(Y)}, Accumulate);
   EXPECT_TRUE(X == Y);
 }
@@ -154,6 +155,34 @@ TEST_F(OpenCLTest, PassesOverAVariantThatDoesNotBuild) {
   EXPECT_TRUE(holds(Notice, "spoilt"));
   Options.backend = NNC_BACKEND_OPENCL;
   EXPECT_TRUE(failsWith(tryLoad(), NNC_DEVICE_ERROR, "could not build"));
+}
+
+TEST_F(OpenCLTest, DoesNotBuildAgainWhatFailedBesideAVariantThatWorks) {
+  rewrite([](manifest::ManifestT &) {}, "#error spoilt\n");
+  EXPECT_EQ(runningTarget(), "generic");
+  EXPECT_EQ(Counted.SourcePrograms, 2);
+  EXPECT_EQ(runningTarget(), "generic");
+  EXPECT_TRUE(holds(Notice, "spoilt"));
+  EXPECT_EQ(Counted.SourcePrograms, 2);
+}
+
+TEST_F(OpenCLTest, ANamedBackEndGoesOnToTheSameVendorsVariant) {
+  std::string Vendor;
+  auto TakeVendor = [](void *User, const nnc_device_info *Info) {
+    *static_cast<std::string *>(User) = Info->vendor;
+  };
+  ASSERT_EQ(nnc_list_devices("0", TakeVendor, &Vendor), NNC_OK);
+  rewrite(
+      [&](manifest::ManifestT &M) {
+        for (const auto &Variant : M.variants)
+          Variant->requirements->vendor = Vendor;
+      },
+      "#error spoilt\n");
+  Options.backend = NNC_BACKEND_OPENCL;
+  EXPECT_EQ(runningTarget(), "generic");
+  EXPECT_TRUE(holds(Notice, "spoilt"));
+  Options.target = "best";
+  EXPECT_TRUE(failsWith(tryLoad(), NNC_DEVICE_ERROR, "spoilt"));
 }
 
 TEST_F(OpenCLTest, RemembersAWrongAnswer) {
@@ -338,6 +367,29 @@ TEST_F(OpenCLTest, SharesTheApplicationsContextQueueAndBuffers) {
   Values Y;
   ASSERT_EQ(nnc_session_read(S.get(), Affine, 0, Y.data(), 80), NNC_OK);
   EXPECT_EQ(Y[0], 12);
+
+  // A buffer overlaps itself, its parts, and the host memory behind it.
+  auto BindOutput = [&](cl_mem Buffer) {
+    return nnc_session_bind_opencl(S.get(), Collatz, NNC_OUTPUT, 0, Buffer);
+  };
+  cl_mem Whole = clCreateBuffer(Context, 0, 8192, nullptr, nullptr);
+  auto PartAt = [&](size_t Offset) {
+    cl_buffer_region Region{Offset, 128};
+    return clCreateSubBuffer(Whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &Region,
+                             nullptr);
+  };
+  cl_mem Start = PartAt(0), Later = PartAt(4096);
+  ASSERT_EQ(nnc_session_bind_opencl(S.get(), Collatz, NNC_INPUT, 0, Whole),
+            NNC_OK);
+  EXPECT_TRUE(failsWith(BindOutput(Whole), NNC_INVALID_ARGUMENT, "overlaps"));
+  EXPECT_TRUE(failsWith(BindOutput(Start), NNC_INVALID_ARGUMENT, "overlaps"));
+  EXPECT_EQ(BindOutput(Later), NNC_OK);
+  for (cl_mem Buffer : {Start, Later, Whole})
+    clReleaseMemObject(Buffer);
+  ASSERT_EQ(Bind(Accumulate, CL_MEM_USE_HOST_PTR, 128, Host.data()), NNC_OK);
+  EXPECT_TRUE(failsWith(
+      nnc_session_bind_host(S.get(), Accumulate, NNC_OUTPUT, 0, &Host[16], 128),
+      NNC_INVALID_ARGUMENT, "overlaps"));
 
   Host[0] = -1;
   ASSERT_EQ(Bind(LookUp, CL_MEM_COPY_HOST_PTR, 128, Host.data()), NNC_OK);

@@ -2,6 +2,8 @@
 
 #include "Fixture.h"
 
+#include "manifest_generated.h"
+
 #include <thread>
 
 /// Counts this thread's allocations, the runtime's among them.
@@ -128,6 +130,91 @@ TEST_P(SessionTest, WorksOnBoundHostMemory) {
   X.Data = filled(1);
   ASSERT_EQ(nnc_session_execute(S.get(), Affine), NNC_OK);
   EXPECT_EQ(Y.Data, weightsTimes(5, 7));
+}
+
+TEST_P(SessionTest, RefusesAnOutputThatOverlapsAnInput) {
+  Session S(load());
+  std::array<int32_t, 60> Memory;
+  Memory.fill(2);
+  nnc_input In{&Memory[20], 80};
+  for (size_t Start : {1, 20, 39}) {
+    nnc_output Out{&Memory[Start], 80};
+    EXPECT_TRUE(failsWith(nnc_session_run(S.get(), Affine, &In, 1, &Out, 1),
+                          NNC_INVALID_ARGUMENT, "output 0 overlaps input 0"));
+    EXPECT_EQ(nnc_session_run_async(S.get(), Affine, &In, 1, &Out, 1, nullptr,
+                                    nullptr),
+              NNC_INVALID_ARGUMENT);
+  }
+  for (size_t Start : {0, 40}) {
+    S.run({In}, {{&Memory[Start], 80}});
+    EXPECT_EQ(Memory[Start + 19], 47);
+  }
+}
+
+TEST_P(SessionTest, OnlyInputsMayShareMemory) {
+  rewrite([](manifest::ManifestT &M) {
+    // The kernels and the fallback leave the further tensors alone.
+    for (auto *Tensors :
+         {&M.entries[LookUp]->inputs, &M.entries[LookUp]->outputs})
+      Tensors->push_back(
+          std::make_unique<manifest::TensorT>(*Tensors->front()));
+  });
+  Session S(load());
+  std::array<int32_t, 80> Memory{};
+  auto Run = [&](size_t A, size_t B, size_t C, size_t D) {
+    nnc_input In[] = {{&Memory[A], 80}, {&Memory[B], 80}};
+    nnc_output Out[] = {{&Memory[C], 80}, {&Memory[D], 80}};
+    return nnc_session_run(S.get(), LookUp, In, 2, Out, 2);
+  };
+  EXPECT_EQ(Run(0, 10, 60, 30), NNC_OK);
+  EXPECT_EQ(Memory[60], 1);
+  EXPECT_TRUE(failsWith(Run(0, 10, 60, 29), NNC_INVALID_ARGUMENT,
+                        "output 1 overlaps input 1"));
+  EXPECT_TRUE(failsWith(Run(0, 0, 59, 40), NNC_INVALID_ARGUMENT,
+                        "output 1 overlaps output 0"));
+}
+
+TEST_P(SessionTest, RefusesOverlappingBindingsButLetsTwoSwap) {
+  Padded A{filled(1)}, B{};
+  Session S(load());
+  auto Bind = [&](nnc_direction Direction, Padded &To) {
+    return nnc_session_bind_host(S.get(), Affine, Direction, 0, &To,
+                                 sizeof(To));
+  };
+  ASSERT_EQ(Bind(NNC_INPUT, A), NNC_OK);
+  EXPECT_TRUE(failsWith(Bind(NNC_OUTPUT, A), NNC_INVALID_ARGUMENT,
+                        "output 0 overlaps input 0"));
+  ASSERT_EQ(Bind(NNC_OUTPUT, B), NNC_OK);
+  ASSERT_EQ(nnc_session_execute(S.get(), Affine), NNC_OK);
+  ASSERT_EQ(Bind(NNC_INPUT, B), NNC_OK);
+  EXPECT_TRUE(failsWith(nnc_session_execute(S.get(), Affine),
+                        NNC_INVALID_ARGUMENT, "overlaps"));
+  ASSERT_EQ(Bind(NNC_OUTPUT, A), NNC_OK);
+  ASSERT_EQ(nnc_session_execute(S.get(), Affine), NNC_OK);
+  EXPECT_EQ(A.Data[1], (1 * 2 + 7) * 2 + 7);
+  EXPECT_TRUE(failsWith(nnc_session_write(S.get(), Affine, 0, &B.Data[1], 80),
+                        NNC_INVALID_ARGUMENT, "overlaps"));
+  // One entry's output may be another's input.
+  EXPECT_EQ(nnc_session_bind_host(S.get(), LookUp, NNC_INPUT, 0, &A, sizeof(A)),
+            NNC_OK);
+}
+
+TEST_P(SessionTest, MovesAVariableToAnotherSession) {
+  Model M = load();
+  ASSERT_EQ(nnc_model_variable_count(M.get()), 1U);
+  EXPECT_STREQ(nnc_model_variable(M.get(), 0)->name, "total");
+  EXPECT_EQ(nnc_model_variable(M.get(), 1), nullptr);
+  Session A(M), B(M);
+  run(A, Accumulate, filled(100));
+  std::array<int32_t, 18> Saved;
+  ASSERT_EQ(nnc_session_read_variable(A.get(), 0, Saved.data(), 72), NNC_OK);
+  EXPECT_EQ(Saved[0], 103);
+  ASSERT_EQ(nnc_session_write_variable(B.get(), 0, Saved.data(), 72), NNC_OK);
+  Values Y = run(B, Accumulate, filled(1));
+  EXPECT_EQ(Y[1], 3);
+  EXPECT_EQ(Y[19], 121);
+  EXPECT_TRUE(failsWith(nnc_session_read_variable(A.get(), 0, Y.data(), 80),
+                        NNC_INVALID_ARGUMENT, "72 bytes"));
 }
 
 TEST_P(SessionTest, RunsAsynchronouslyInOrder) {

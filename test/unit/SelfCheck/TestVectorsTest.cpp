@@ -37,6 +37,19 @@ entry @positions(%at: i32[9]) {
   %y = gather(%table, %at)
   return %y
 }
+entry @costly(%x: f32[1, 200, 200, 1], %at: i32[1]) {
+  %y = max_pool(%x, window=[45, 45], padding=same)
+  %table: i32[2] = [5, 6]
+  %z = gather(%table, %at)
+  return %y, %z
+}
+entry @refusing(%x: i32[1]) {
+  %far: i32[1] = [100]
+  %at = add(%x, %far)
+  %table: i32[2] = [5, 6]
+  %y = gather(%table, %at)
+  return %y
+}
 )";
 
 /// The parameter is CXX: with no compiler, the interpreter gives the answers.
@@ -83,6 +96,15 @@ TEST_P(TestVectorsTest, AreAsStrictAsARightDeviceCanMeet) {
   // Positions beyond the table were given up for ones that it has.
   const std::vector<uint8_t> &Positions = Tests[3]->inputs[0]->pool;
   EXPECT_EQ(*std::max_element(Positions.begin(), Positions.end()), 1);
+
+  // The other entries are left to the runtime, with the same choice of inputs.
+  const auto &Checks = Manifest->cross_checks;
+  ASSERT_EQ(Checks.size(), 2U);
+  EXPECT_EQ(Checks[0]->entry, 4U);
+  EXPECT_EQ(Checks[0]->draws.size(), 4U);
+  EXPECT_EQ(Checks[0]->outputs[0].agreement(), manifest::Agreement::Close);
+  EXPECT_EQ(Checks[0]->outputs[1].agreement(), manifest::Agreement::Exact);
+  EXPECT_EQ(Checks[1]->entry, 5U);
 
   nnc_model_options Strict{};
   Strict.size = sizeof(Strict);

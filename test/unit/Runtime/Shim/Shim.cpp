@@ -45,6 +45,8 @@ void after(const std::string &, cl_device_id, cl_device_info Query, size_t,
            void *Answer, size_t *) {
   if (Query == CL_DEVICE_HOST_UNIFIED_MEMORY && Misbehave.Discrete)
     *static_cast<cl_bool *>(Answer) = CL_FALSE;
+  if (Query == CL_DEVICE_TYPE && Misbehave.Gpu)
+    *static_cast<cl_device_type *>(Answer) = CL_DEVICE_TYPE_GPU;
 }
 
 /// clGetPlatformInfo. Another name gets what the runtime does for any driver.

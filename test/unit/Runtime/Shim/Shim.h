@@ -26,6 +26,8 @@ struct ShimBehaviour {
   int CorruptPrograms = 0;
   /// Whether the device claims to have memory of its own.
   bool Discrete = false;
+  /// Whether it claims to be a GPU.
+  bool Gpu = false;
 };
 
 struct ShimCounts {
