@@ -6,11 +6,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "nnc/runtime.hpp"
+#include "nnc/runtime_ext.h"
 
 #include <pybind11/pybind11.h>
 
 #include <deque>
 #include <mutex>
+#include <unistd.h>
+#include <utility>
 
 namespace {
 
@@ -48,6 +51,13 @@ py::list describeEntries(const Model &Source) {
         toTuple(E.outputs, E.output_count, describeTensor)));
   }
   return Entries;
+}
+
+py::list describeVariables(const Model &Source) {
+  py::list Variables;
+  for (size_t I = 0; I < nnc_model_variable_count(Source.get()); ++I)
+    Variables.append(describeTensor(nnc_model_variable(Source.get(), I)));
+  return Variables;
 }
 
 /// An empty \p Device leaves the choice to the runtime.
@@ -99,6 +109,24 @@ public:
     inTurn([&] { Handle.reset(); });
   }
 
+  void readVariable(size_t Variable, py::handle Array) {
+    View Memory(Array, PyBUF_WRITABLE);
+    auto To = Memory.as<nnc_output>();
+    inTurn([&] {
+      check(
+          nnc_session_read_variable(Handle.get(), Variable, To.data, To.bytes));
+    });
+  }
+
+  void writeVariable(size_t Variable, py::handle Array) {
+    View Memory(Array, 0);
+    auto From = Memory.as<nnc_input>();
+    inTurn([&] {
+      check(nnc_session_write_variable(Handle.get(), Variable, From.data,
+                                       From.bytes));
+    });
+  }
+
   py::tuple backend() {
     const nnc_backend_info *Info = nullptr;
     inTurn([&] { Info = &Handle.backend(); });
@@ -108,13 +136,19 @@ public:
 
 private:
   template <typename Action> void inTurn(Action Act) {
+    // In a forked child, a thread that no longer exists may hold the mutex.
+    if (pid_t Now = getpid(); std::exchange(Process, Now) != Now) {
+      static_cast<void>(Mutex.release());
+      Mutex = std::make_unique<std::mutex>();
+    }
     py::gil_scoped_release Unlocked;
-    std::lock_guard<std::mutex> Turn(Mutex);
+    std::lock_guard<std::mutex> Turn(*Mutex);
     Act();
   }
 
   Session Handle;
-  std::mutex Mutex;
+  std::unique_ptr<std::mutex> Mutex = std::make_unique<std::mutex>();
+  pid_t Process = getpid();
 };
 
 void translate(std::exception_ptr Thrown) {
@@ -134,10 +168,13 @@ PYBIND11_MODULE(_runtime, Module) {
   Module.def("version", nnc_version);
   py::class_<Model>(Module, "Model")
       .def(py::init(&load))
-      .def("entries", describeEntries);
+      .def("entries", describeEntries)
+      .def("variables", describeVariables);
   py::class_<SharedSession>(Module, "Session")
       .def(py::init<const Model &>())
       .def("run", &SharedSession::run)
       .def("reset", &SharedSession::reset)
+      .def("read_variable", &SharedSession::readVariable)
+      .def("write_variable", &SharedSession::writeVariable)
       .def("backend", &SharedSession::backend);
 }

@@ -7,7 +7,7 @@ model = nnc.load(nnc.compile("model.tflite"))
 from nnc import _runtime
 from nnc._compiler import compile
 from nnc._error import Error
-from nnc._interpreter import Interpreter, SignatureRunner
+from nnc._interpreter import Interpreter, OpResolverType, SignatureRunner
 from nnc._model import Backend, Entry, Model, Session, TensorInfo, load
 
 __version__ = _runtime.version()
@@ -18,6 +18,7 @@ __all__ = [
     "Error",
     "Interpreter",
     "Model",
+    "OpResolverType",
     "Session",
     "SignatureRunner",
     "TensorInfo",

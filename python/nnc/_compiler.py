@@ -1,56 +1,70 @@
-"""Runs the compiler, and keeps a cache of its bundles."""
+"""Runs the compiler."""
 
-import contextlib
-import fcntl
 import hashlib
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from nnc import _cache
+from nnc._cache import PathLike
 from nnc._error import Error
 
-PathLike = str | os.PathLike[str]
 Precision = Literal["fp32", "fp16"]
 
 PROGRAM = Path(__file__).parent / "bin" / "nnc"
-MAX_CACHE_BYTES = 8 << 30
+
+# How an ONNX file names a file of weights: the key "location", then the value's length
+# as a varint of one or two bytes.
+_EXTERNAL_DATA = re.compile(rb"\n\x08location\x12([\x00-\x7f]|[\x80-\xff][\x00-\x7f])")
 
 
-def _cache_folder() -> Path:
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("NNC_CACHE_DIR") or caches / "nnc") / "bundles"
+def _companions(model: Path, content: bytes) -> list[Path]:
+    """The other files that the compiler may read for this model."""
+    if model.is_dir():
+        return sorted(model.rglob("*"))
+    names = set()
+    for match in _EXTERNAL_DATA.finditer(content):
+        length = sum((byte & 127) << 7 * i for i, byte in enumerate(match[1]))
+        names.add(os.fsdecode(content[match.end() : match.end() + length]))
+    return [model.parent / name for name in sorted(names)]
 
 
-def _cache_key(content: bytes, flags: list[str], tuning: PathLike | None) -> str:
+def _version(path: PathLike) -> tuple[int, ...]:
+    """Changes whenever the file does, and costs no reading."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _cache_key(
+    model: PathLike | bytes, flags: list[str], tuning: PathLike | None
+) -> str:
     """Covers all that goes into a bundle, the very build of the compiler included."""
+    if isinstance(model, bytes):
+        content, others = model, []
+    else:
+        content = b"" if os.path.isdir(model) else Path(model).read_bytes()
+        others = [_version(path) for path in _companions(Path(model), content)]
     build = PROGRAM.stat()
-    recipe = repr((flags, os.environ.get("CXX"), build.st_size, build.st_mtime_ns))
-    parts = [content, recipe.encode(), Path(tuning).read_bytes() if tuning else b""]
+    cxx = shlex.split(os.environ.get("CXX", "")) or ["c++"]
+    tools = (build.st_size, build.st_mtime_ns, cxx, shutil.which(cxx[0]))
+    recipe = repr((flags, tools, others)).encode()
+    parts = [content, recipe, Path(tuning).read_bytes() if tuning else b""]
     digests = b"".join(hashlib.sha256(part).digest() for part in parts)
-    return hashlib.sha256(digests).hexdigest()[:32]
+    return hashlib.sha256(digests).hexdigest()[: _cache.KEY_DIGITS]
 
 
-def _evict(newest: Path) -> None:
-    """Removes the other bundles that were not asked for longest, beyond the limit."""
-    # Another process may be removing them too.
-    with contextlib.suppress(FileNotFoundError):
-        bundles = newest.parent.glob("[0-9a-f]" * len(newest.name))
-        total = 0
-        for bundle in sorted(bundles, key=os.path.getmtime, reverse=True):
-            total += sum(file.stat().st_size for file in bundle.iterdir())
-            if total > MAX_CACHE_BYTES and bundle != newest:
-                # It vanishes whole, and the compiler would remove what a kill left.
-                shutil.rmtree(
-                    bundle.rename(bundle.with_name(f".nnc-scratch-{bundle.name}"))
-                )
-                bundle.with_suffix(".lock").unlink(missing_ok=True)
-
-
-def _run(model: PathLike | bytes, bundle: Path, flags: list[str]) -> None:
+def _run(model: PathLike | bytes, bundle: Path, flags: list[str]) -> str:
+    """Returns the compiler's notes."""
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "model") if isinstance(model, bytes) else Path(model)
         if isinstance(model, bytes):
@@ -64,6 +78,7 @@ def _run(model: PathLike | bytes, bundle: Path, flags: list[str]) -> None:
     if done.returncode:
         message = done.stderr.strip().removeprefix("nnc: error: ")
         raise Error(message or f"the compiler ended with status {done.returncode}")
+    return done.stderr
 
 
 def compile(
@@ -80,7 +95,8 @@ def compile(
     """Compiles a model, given by path or as bytes, and returns the bundle's folder.
 
     Without `output` the bundle goes to a cache, and the next call finds it there. The
-    other arguments are the flags of `nnc compile`.
+    other arguments are the flags of `nnc compile`. Each of the compiler's notes is a
+    `RuntimeWarning`, also when the bundle comes from the cache.
     """
     options = {
         "target": (targets if isinstance(targets, str) else ",".join(targets)) or None,
@@ -96,20 +112,20 @@ def compile(
     for name, shape in (input_shapes or {}).items():
         flags.append(f"--input-shape={name}={'x'.join(map(str, shape))}")
     if output is not None:
-        _run(model, Path(output), flags)
-        return Path(output)
+        bundle, notes = Path(output), _run(model, Path(output), flags)
+    else:
+        key = _cache_key(model, flags, tuning)
 
-    content = model if isinstance(model, bytes) else Path(model).read_bytes()
-    bundle = _cache_folder() / _cache_key(content, flags, tuning)
-    # A bundle appears whole or not at all; the lock only saves a second compilation.
-    if not bundle.exists():
-        bundle.parent.mkdir(parents=True, exist_ok=True)
-        with bundle.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not bundle.exists():
-                _run(model, bundle, flags)
-        _evict(bundle)
-    # A cache may be read-only.
-    with contextlib.suppress(OSError):
-        os.utime(bundle)
+        def build(entry: Path) -> str:
+            notes = _run(model, entry, flags)
+            if _cache_key(model, flags, tuning) != key:
+                raise Error(
+                    "the model or the tuning file changed while it was compiled"
+                )
+            return notes
+
+        bundle, notes = _cache.find_or_build(key, build)
+    for note in re.split(r"^nnc: (?:note|warning): ", notes, flags=re.MULTILINE):
+        if note.strip():
+            warnings.warn(f"nnc: {note.strip()}", RuntimeWarning, stacklevel=2)
     return bundle

@@ -1,5 +1,7 @@
-"""The interface of TensorFlow's `tf.lite.Interpreter`, over a compiled bundle."""
+"""The interface of LiteRT's and TensorFlow's `Interpreter`, over compiled bundles."""
 
+import enum
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,79 +10,115 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnc import _tflite
-from nnc._compiler import PathLike, Precision, compile
+from nnc._cache import PathLike
+from nnc._compiler import Precision, compile
 from nnc._model import Array, BackendName, Entry, Model, load
-from nnc._tflite import Port
 
 Details = dict[str, Any]
+Shape = tuple[int, ...]
+# The inputs whose shapes are not the file's, as `--input-shape` names them.
+InputShapes = tuple[tuple[str, Shape], ...]
+
+# How many sets of input shapes stay loaded, for streams that alternate among them.
+_LOADED_MODELS = 4
 
 
-class _Function:
-    """The tensors of a subgraph that callers see, by their index in the file."""
+class OpResolverType(enum.Enum):
+    """TensorFlow's choices of kernels. All give the results of `BUILTIN_REF` here."""
 
-    def __init__(self, subgraph: _tflite.Subgraph, entry: str | None) -> None:
+    AUTO = 0
+    BUILTIN = 1
+    BUILTIN_REF = 2
+    BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
+
+
+class _Subgraph:
+    """The present shapes and values of a subgraph's tensors, by their index."""
+
+    def __init__(self, index: int, source: _tflite.Subgraph, entry: str | None) -> None:
+        self.index, self.source = index, source
+        # The bundle's entry for it; None for the default one.
         self.entry = entry
-        self.inputs = [port.index for port in subgraph.inputs]
-        self.outputs = [port.index for port in subgraph.outputs]
-        self.ports = {p.index: p for p in (*subgraph.inputs, *subgraph.outputs)}
-        self.shapes = {index: port.shape for index, port in self.ports.items()}
+        self.shapes = [tensor.shape for tensor in source.tensors]
+        # The inputs' shapes at the last allocation, and whether one changed since.
+        self.allocated_shapes = {i: self.shapes[i] for i in source.inputs}
+        self.is_resized = False
         self.arrays: dict[int, Array] = {}
         self.results: list[Array] = []
 
-    def port(self, index: int) -> Port:
-        if index not in self.ports:
-            raise ValueError(f"tensor {index} is neither an input nor an output")
-        return self.ports[index]
-
-    def details(self, index: int) -> Details:
-        port, shape = self.ports[index], self.shapes[index]
-        single = len(port.scales) == len(port.zero_points) == 1
-        return {
-            "name": port.name,
-            "index": index,
-            "shape": np.array(shape, np.int32),
-            "shape_signature": np.array(port.signature or shape, np.int32),
-            "dtype": port.dtype,
-            "quantization": (*port.scales, *port.zero_points) if single else (0.0, 0),
-            "quantization_parameters": {
-                "scales": np.array(port.scales, np.float32),
-                "zero_points": np.array(port.zero_points, np.int32),
-                "quantized_dimension": port.quantized_axis,
-            },
-            "sparsity_parameters": {},
-        }
-
-    def resized(self) -> dict[str, tuple[int, ...]]:
-        changed = (i for i in self.inputs if self.shapes[i] != self.ports[i].shape)
-        return {self.ports[i].name: self.shapes[i] for i in changed}
-
-    def allocate(self, entry: Entry) -> None:
-        """Inputs that keep their shapes keep their values too."""
-        self.results = [np.zeros(t.shape, t.dtype) for t in entry.outputs]
-        arrays = dict(zip(self.outputs, self.results, strict=True))
-        for index, t in zip(self.inputs, entry.inputs, strict=True):
-            kept = index in self.arrays and self.arrays[index].shape == t.shape
-            arrays[index] = self.arrays[index] if kept else np.zeros(t.shape, t.dtype)
-        self.arrays = arrays
-        self.shapes = {index: array.shape for index, array in arrays.items()}
-
-    def check(self, index: int, value: ArrayLike) -> Array:
-        """Types and shapes must match exactly, as TensorFlow demands."""
-        port, array = self.port(index), np.asarray(value)
-        if array.dtype != port.dtype or array.shape != self.shapes[index]:
+    def tensor(self, index: int) -> _tflite.Tensor:
+        if not 0 <= index < len(self.shapes):
             raise ValueError(
-                f"Cannot set tensor {index} ({port.name}): got "
+                f"there is no tensor {index}; the subgraph has {len(self.shapes)}"
+            )
+        return self.source.tensors[index]
+
+    def variable_name(self, index: int) -> str:
+        """What the compiler calls a variable tensor."""
+        return f"subgraph{self.index}.tensor{index}"
+
+    def resize(self, index: int, shape: Shape) -> None:
+        self.is_resized |= self.shapes[index] != shape
+        self.shapes[index] = shape
+
+    def input_shapes(self, *, pending: bool) -> InputShapes:
+        """By position, as tensors' names may be missing or equal."""
+        shapes = self.shapes if pending else self.allocated_shapes
+        return tuple(
+            (f"{self.entry or ''}#{position}", shapes[index])
+            for position, index in enumerate(self.source.inputs)
+            if shapes[index] != self.source.tensors[index].shape
+        )
+
+    def allocate(self, entry: Entry, outputs: list[int]) -> None:
+        """Tensors that keep their shapes keep their values too."""
+
+        def fit(old: Array | None, shape: Shape, dtype: np.dtype[Any]) -> Array:
+            if old is not None and old.shape == shape:
+                return old
+            return np.zeros(shape, dtype)
+
+        previous: Sequence[Array | None] = self.results or [None] * len(outputs)
+        self.results = [
+            fit(old, t.shape, t.dtype)
+            for old, t in zip(previous, entry.outputs, strict=True)
+        ]
+        arrays = dict(zip(outputs, self.results, strict=True))
+        for index, t in zip(self.source.inputs, entry.inputs, strict=True):
+            arrays[index] = fit(self.arrays.get(index), t.shape, t.dtype)
+            self.allocated_shapes[index] = t.shape
+        self.arrays, self.is_resized = arrays, False
+        for index, array in arrays.items():
+            self.shapes[index] = array.shape
+
+    def check(self, index: int, value: ArrayLike, shape: Shape) -> Array:
+        """Types and shapes must match exactly, as TensorFlow demands."""
+        tensor, array = self.tensor(index), np.asarray(value)
+        if array.dtype != tensor.dtype or array.shape != shape:
+            raise ValueError(
+                f"Cannot set tensor {index} ({tensor.name}): got "
                 f"{array.dtype}{array.shape} but expected "
-                f"{np.dtype(port.dtype)}{self.shapes[index]}"
+                f"{np.dtype(tensor.dtype)}{shape}"
             )
         return array
 
 
-class Interpreter:
-    """Stands in for `tf.lite.Interpreter`; `allocate_tensors` compiles, into a cache.
+def _read_model(path: PathLike | None, content: bytes | None) -> bytes:
+    if content and not path:
+        return bytes(content)
+    if content or not path:
+        raise ValueError("give either model_path or model_content")
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise ValueError(f"Could not open {path}: {error.strerror}") from None
 
-    TensorFlow's arguments that choose its kernels have no effect. The last four are
-    those of `nnc.compile` and `nnc.load`.
+
+class Interpreter:
+    """Stands in for LiteRT's `Interpreter`; `allocate_tensors` compiles, into a cache.
+
+    LiteRT's arguments that choose its kernels, threads and delegates have no effect.
+    The last four are those of `nnc.compile` and `nnc.load`.
     """
 
     def __init__(
@@ -89,104 +127,210 @@ class Interpreter:
         model_content: bytes | None = None,
         experimental_delegates: object = None,
         num_threads: int | None = None,
-        experimental_op_resolver_type: object = None,
+        experimental_op_resolver_type: object = OpResolverType.AUTO,
+        experimental_preserve_all_tensors: bool = False,
+        experimental_disable_delegate_clustering: bool = False,
+        experimental_default_delegate_latest_features: bool = False,
+        experimental_compress_quantization_zero_points: bool = False,
+        experimental_disable_delegate_node_fusion: bool = False,
+        experimental_force_delegate_node_profiling: bool = False,
         *,
         precision: Precision | None = None,
         tuning: PathLike | None = None,
         backend: BackendName | None = None,
         device: str | None = None,
     ) -> None:
-        if model_path is not None and model_content is None:
-            try:
-                content = Path(model_path).read_bytes()
-            except OSError as error:
-                raise ValueError(
-                    f"Could not open {model_path}: {error.strerror}"
-                ) from None
-        elif model_path is None and model_content is not None:
-            content = bytes(model_content)
-        else:
-            raise ValueError("give either model_path or model_content")
-        subgraphs, self._signatures = _tflite.read(content)
-        keys = {s.subgraph: key for key, s in self._signatures.items() if s.subgraph}
-        self._functions = {i: _Function(s, keys.get(i)) for i, s in subgraphs.items()}
-        self._main = self._functions[0]
+        self._file = file = _tflite.File(_read_model(model_path, model_content))
+        keys = {s.subgraph: key for key, s in file.signatures.items() if s.subgraph}
+        self._subgraphs = [
+            _Subgraph(index, source, keys.get(index))
+            for index, source in enumerate(file.subgraphs)
+        ]
+        self._main = self._subgraphs[0]
+        self._called = [self._subgraphs[index] for index in sorted(file.called)]
+        self._keeps_all = experimental_preserve_all_tensors
+        self._compresses_zero_points = experimental_compress_quantization_zero_points
         self._model: Model | None = None
 
-        def build(shapes: dict[str, tuple[int, ...]]) -> Model:
+        def build(shapes: InputShapes, keep_all: bool) -> Model:
+            content = file.with_inner_results() if keep_all else file.content
             bundle = compile(
-                content, precision=precision, tuning=tuning, input_shapes=shapes
+                content, precision=precision, tuning=tuning, input_shapes=dict(shapes)
             )
             return load(bundle, backend=backend, device=device)
 
         self._build = build
+        self._build_or_reuse = functools.lru_cache(_LOADED_MODELS)(build)
 
-    def _allocated(self) -> Model:
-        if self._model is None:
-            functions = self._functions.values()
-            model = self._build(
-                {n: s for f in functions for n, s in f.resized().items()}
+    @property
+    def experimental_compress_quantization_zero_points(self) -> bool:
+        return self._compresses_zero_points
+
+    def _subgraph(self, index: int) -> _Subgraph:
+        if not 0 <= index < len(self._subgraphs):
+            raise ValueError(
+                f"there is no subgraph {index}; the model has {len(self._subgraphs)}"
             )
-            entries = {entry.name: entry for entry in model.entries}
-            for f in functions:
-                f.allocate(model.entries[0] if f.entry is None else entries[f.entry])
-            self._model = model
-        return self._model
+        return self._subgraphs[index]
 
-    def _resize(self, function: _Function, index: int, shape: Sequence[int]) -> None:
-        if function.shapes[index] != tuple(shape):
-            function.shapes[index], self._model = tuple(map(int, shape)), None
+    def _input_shapes(self, pending: Sequence[_Subgraph] = ()) -> InputShapes:
+        return sum((s.input_shapes(pending=s in pending) for s in self._called), ())
 
-    def _array(self, index: int) -> Array:
-        self._main.port(index)
+    def _allocate(self, subgraph: _Subgraph) -> Model:
+        """Switches to the model for the subgraph's new shapes, with the state."""
+        old = self._model
+        if old is not None and not subgraph.is_resized:
+            return old
+        model = self._build_or_reuse(self._input_shapes([subgraph]), self._keeps_all)
+        # As in TensorFlow, resource variables go on, and only the variable tensors of
+        # the resized subgraph start again.
+        tensors = subgraph.source.tensors
+        restarted = {subgraph.variable_name(t.index) for t in tensors if t.is_variable}
+        kept = {variable.name for variable in model.variables} - restarted
+        state = old.get_state(kept) if old else {}
+        model.reset()
+        model.set_state(state)
+        for s in self._called:
+            # Another subgraph's pending resize waits for its own allocation.
+            if s is subgraph or not s.is_resized:
+                inner = s.source.inner_results() if self._keeps_all else []
+                s.allocate(_entry_of(model, s), s.source.outputs + inner)
+        self._model = model
+        return model
+
+    def _invoke(self, subgraph: _Subgraph) -> None:
+        if self._model is None or subgraph.is_resized:
+            raise RuntimeError("the model is not ready: call allocate_tensors first")
+        inputs = [subgraph.arrays[index] for index in subgraph.source.inputs]
+        self._model.run(inputs, entry=subgraph.entry, out=subgraph.results)
+
+    def _details(self, subgraph: _Subgraph, index: int) -> Details:
+        tensor, shape = subgraph.tensor(index), subgraph.shapes[index]
+        parameters = tensor.quantization()
+        scales, zeros = (
+            parameters["scales"].tolist(),
+            parameters["zero_points"].tolist(),
+        )
+        if self._compresses_zero_points and len(set(zeros)) == 1:
+            parameters["zero_points"] = parameters["zero_points"][:1]
+        single = len(scales) == len(zeros) == 1
+        return {
+            "name": tensor.name,
+            "index": index,
+            "shape": np.array(shape, np.int32),
+            "shape_signature": np.array(tensor.signature or shape, np.int32),
+            "dtype": tensor.dtype,
+            "quantization": (*scales, *zeros) if single else (0.0, 0),
+            "quantization_parameters": parameters,
+            "sparsity_parameters": tensor.sparsity(),
+        }
+
+    def _stored(self, subgraph: _Subgraph, index: int) -> Array | None:
+        """The array of a tensor that runs read or write; None for other tensors."""
+        subgraph.tensor(index)
+        array = subgraph.arrays.get(index)
+        if array is not None and array.shape == subgraph.shapes[index]:
+            return array
+        is_port = index in subgraph.source.inputs + subgraph.source.outputs
+        if is_port and subgraph in self._called:
+            raise ValueError(
+                f"tensor {index} is unallocated: call allocate_tensors first"
+            )
+        return None
+
+    def _variable(self, subgraph: _Subgraph, index: int) -> tuple[Model, str] | None:
+        """Where a variable tensor is, if an operator uses it."""
+        if not subgraph.tensor(index).is_variable:
+            return None
         if self._model is None:
             raise ValueError(
                 f"tensor {index} is unallocated: call allocate_tensors first"
             )
-        return self._main.arrays[index]
+        name = subgraph.variable_name(index)
+        is_used = any(variable.name == name for variable in self._model.variables)
+        return (self._model, name) if is_used else None
+
+    def _read(self, subgraph: _Subgraph, index: int) -> Array:
+        """An input, output or kept tensor itself, and a read-only copy of any other."""
+        if (array := self._stored(subgraph, index)) is not None:
+            return array
+        if variable := self._variable(subgraph, index):
+            model, name = variable
+            array = model.get_state([name])[name]
+        elif (array := self._file.constant(subgraph.tensor(index))) is None:
+            raise ValueError(
+                f"tensor {index} is neither an input nor an output, a variable or a "
+                "dense constant; experimental_preserve_all_tensors=True keeps inner "
+                "tensors, from allocate_tensors on"
+            )
+        array.flags.writeable = False
+        return array
 
     def allocate_tensors(self) -> None:
         """Compiles and loads the model for the present input shapes."""
-        self._allocated()
+        self._allocate(self._main)
+
+    def num_subgraphs(self) -> int:
+        return len(self._subgraphs)
 
     def get_input_details(self) -> list[Details]:
-        return [self._main.details(index) for index in self._main.inputs]
+        return [self._details(self._main, i) for i in self._main.source.inputs]
 
     def get_output_details(self) -> list[Details]:
-        return [self._main.details(index) for index in self._main.outputs]
+        return [self._details(self._main, i) for i in self._main.source.outputs]
+
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
+        """After a resize, this compiles the model once more for the inner shapes."""
+        subgraph = self._subgraph(subgraph_index)
+        if subgraph in self._called and not self._keeps_all:
+            inner = subgraph.source.inner_results()
+            shapes = [subgraph.source.tensors[index].shape for index in inner]
+            if inner and subgraph.input_shapes(pending=False):
+                entry = _entry_of(self._build(self._input_shapes(), True), subgraph)
+                shapes = [output.shape for output in entry.outputs[-len(inner) :]]
+            for index, shape in zip(inner, shapes, strict=True):
+                subgraph.shapes[index] = shape
+        return [self._details(subgraph, i) for i in range(len(subgraph.shapes))]
 
     def resize_tensor_input(
         self, input_index: int, tensor_size: Sequence[int], strict: bool = False
     ) -> None:
         """With `strict`, only the dimensions that the model leaves open may change."""
-        if input_index not in self._main.inputs:
-            raise ValueError(f"tensor {input_index} is not an input")
-        port = self._main.ports[input_index]
-        signature = port.signature or port.shape
-        fits = len(signature) == len(tensor_size) and all(
+        tensor, shape = self._main.tensor(input_index), tuple(map(int, tensor_size))
+        signature = tensor.signature or tensor.shape
+        fits = len(signature) == len(shape) and all(
             extent in (-1, wanted)
-            for extent, wanted in zip(signature, tensor_size, strict=True)
+            for extent, wanted in zip(signature, shape, strict=True)
         )
-        if strict and not fits:
-            raise RuntimeError(f"{list(tensor_size)} does not fit {list(signature)}")
-        self._resize(self._main, input_index, tensor_size)
+        if (strict and not fits) or any(extent < 0 for extent in shape):
+            raise RuntimeError(f"{list(shape)} does not fit {list(signature)}")
+        if input_index in self._main.source.inputs:
+            self._main.resize(input_index, shape)
+        # Scripts often resize the outputs too, whose shapes follow from the inputs'.
+        elif input_index not in self._main.source.outputs:
+            raise ValueError(f"tensor {input_index} is not an input")
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
-        self._array(tensor_index)[...] = self._main.check(tensor_index, value)
+        """Sets an input or a variable tensor."""
+        main, index = self._main, tensor_index
+        if (array := self._stored(main, index)) is not None:
+            array[...] = main.check(index, value, array.shape)
+        elif variable := self._variable(main, index):
+            model, name = variable
+            model.set_state({name: main.check(index, value, main.shapes[index])})
+        else:
+            raise ValueError(f"tensor {index} is neither an input nor a variable")
 
-    def get_tensor(self, tensor_index: int) -> Array:
-        """A copy of an input or output."""
-        return self._array(tensor_index).copy()
+    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
+        """A copy of an input, output, variable tensor, constant or kept tensor."""
+        return self._read(self._subgraph(subgraph_index), tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives an input or output itself, without a copy."""
-        return lambda: self._array(tensor_index)
+        return lambda: self._read(self._main, tensor_index)
 
     def invoke(self) -> None:
-        if self._model is None:
-            raise RuntimeError("the model is not ready: call allocate_tensors first")
-        inputs = [self._main.arrays[index] for index in self._main.inputs]
-        self._model.run(inputs, out=self._main.results)
+        self._invoke(self._main)
 
     def reset_all_variables(self) -> None:
         """Returns all state to its initial value, resource variables included."""
@@ -196,47 +340,59 @@ class Interpreter:
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {
             key: {"inputs": list(signature.inputs), "outputs": list(signature.outputs)}
-            for key, signature in self._signatures.items()
+            for key, signature in self._file.signatures.items()
         }
 
     def get_signature_runner(
         self, signature_key: str | None = None
     ) -> "SignatureRunner":
         """The key may be left out if the model has one signature."""
-        keys = list(self._signatures)
-        key = keys[0] if signature_key is None and len(keys) == 1 else signature_key
-        if key is None or key not in keys:
-            raise ValueError(f"there is no signature {key!r}; the model has {keys}")
-        return SignatureRunner(self, self._signatures[key])
+        keys = list(self._file.signatures)
+        is_implied = signature_key is None and len(keys) == 1
+        return SignatureRunner(self, keys[0] if is_implied else signature_key)
+
+
+def _entry_of(model: Model, subgraph: _Subgraph) -> Entry:
+    return next(e for e in model.entries if subgraph.entry in (None, e.name))
 
 
 class SignatureRunner:
     """Calls one signature. Inputs of new shapes compile the model again."""
 
-    def __init__(self, interpreter: Interpreter, signature: _tflite.Signature) -> None:
-        self._interpreter, self._signature = interpreter, signature
-        self._function = interpreter._functions[signature.subgraph]
+    def __init__(self, interpreter: Interpreter, signature_key: str | None) -> None:
+        signatures = interpreter._file.signatures
+        if signature_key is None or signature_key not in signatures:
+            raise ValueError(
+                f"there is no signature {signature_key!r}; "
+                f"the model has {list(signatures)}"
+            )
+        self._interpreter, self._signature = interpreter, signatures[signature_key]
+        self._subgraph = interpreter._subgraphs[self._signature.subgraph]
 
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, Array]:
-        signature, function = self._signature, self._function
+        signature, subgraph = self._signature, self._subgraph
         if inputs.keys() != signature.inputs.keys():
             raise ValueError(
                 f"the inputs are {list(signature.inputs)}, not {list(inputs)}"
             )
-        arrays = {}
-        for name, index in signature.inputs.items():
-            self._interpreter._resize(function, index, np.shape(inputs[name]))
-            arrays[index] = function.check(index, inputs[name])
-        model = self._interpreter._allocated()
-        operands = [arrays.get(i, function.arrays[i]) for i in function.inputs]
-        results = model.run(operands, entry=function.entry)
-        position = function.outputs.index
-        return {name: results[position(i)] for name, i in signature.outputs.items()}
+        arrays = {
+            index: subgraph.check(index, inputs[name], np.shape(inputs[name]))
+            for name, index in signature.inputs.items()
+        }
+        for index, array in arrays.items():
+            subgraph.resize(index, array.shape)
+        self._interpreter._allocate(subgraph)
+        for index, array in arrays.items():
+            subgraph.arrays[index][...] = array
+        self._interpreter._invoke(subgraph)
+        return {n: subgraph.arrays[i].copy() for n, i in signature.outputs.items()}
+
+    def _details(self, indices: dict[str, int]) -> dict[str, Details]:
+        describe = self._interpreter._details
+        return {name: describe(self._subgraph, i) for name, i in indices.items()}
 
     def get_input_details(self) -> dict[str, Details]:
-        return {n: self._function.details(i) for n, i in self._signature.inputs.items()}
+        return self._details(self._signature.inputs)
 
     def get_output_details(self) -> dict[str, Details]:
-        return {
-            n: self._function.details(i) for n, i in self._signature.outputs.items()
-        }
+        return self._details(self._signature.outputs)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nnc import _drivers, _runtime
-from nnc._compiler import PathLike
+from nnc._cache import PathLike
 
 Array = NDArray[Any]
 BackendName = Literal["opencl", "reference"]
@@ -62,12 +62,12 @@ def _tensors(rows: "Sequence[_runtime.Tensor]") -> tuple[TensorInfo, ...]:
     )
 
 
-def _convert(value: ArrayLike, info: TensorInfo) -> Array:
+def _convert(value: ArrayLike, info: TensorInfo, role: str = "input") -> Array:
     """Copies only what is not yet a contiguous array of the right type."""
     array = np.asarray(value)
     if array.shape != info.shape:
         raise ValueError(
-            f"input {info.name!r} has shape {info.shape}, not {array.shape}"
+            f"{role} {info.name!r} has shape {info.shape}, not {array.shape}"
         )
     if array.dtype == info.dtype:
         return np.asarray(array, order="C")
@@ -78,7 +78,7 @@ def _convert(value: ArrayLike, info: TensorInfo) -> Array:
         if floats or np.array_equal(converted, array):
             return converted
     raise TypeError(
-        f"input {info.name!r} takes {info.dtype}, which cannot hold these "
+        f"{role} {info.name!r} takes {info.dtype}, which cannot hold these "
         f"{array.dtype} values"
     )
 
@@ -127,6 +127,7 @@ class Session:
             Entry(name, _tensors(inputs), _tensors(outputs))
             for name, inputs, outputs in model.entries()
         )
+        self.variables = _tensors(model.variables())
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -171,6 +172,29 @@ class Session:
     def reset(self) -> None:
         """Returns the state, which runs carry forward, to its initial value."""
         self._session.reset()
+
+    def get_state(self, names: Collection[str] | None = None) -> dict[str, Array]:
+        """Copies of the variables, all by default, by name."""
+        state = {}
+        for index, info in enumerate(self.variables):
+            if names is None or info.name in names:
+                state[info.name] = np.empty(info.shape, info.dtype)
+                self._session.read_variable(index, state[info.name])
+        return state
+
+    def set_state(self, state: Mapping[str, ArrayLike]) -> None:
+        """Sets these variables, and leaves the others as they are."""
+        indices = {info.name: index for index, info in enumerate(self.variables)}
+        if unknown := [name for name in state if name not in indices]:
+            raise ValueError(
+                f"there is no variable {unknown[0]!r}; the model has {list(indices)}"
+            )
+        values = {
+            indices[name]: _convert(value, self.variables[indices[name]], "variable")
+            for name, value in state.items()
+        }
+        for index, value in values.items():
+            self._session.write_variable(index, value)
 
 
 class Model(Session):

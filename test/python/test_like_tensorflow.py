@@ -18,7 +18,12 @@ def both(content):
 
 
 def details(interpreter):
-    return interpreter.get_input_details(), interpreter.get_output_details()
+    """Without `block_size`, which LiteRT added after TensorFlow 2.19."""
+    ends = interpreter.get_input_details(), interpreter.get_output_details()
+    for end in ends:
+        for tensor in end.values() if isinstance(end, dict) else end:
+            tensor["quantization_parameters"].pop("block_size", None)
+    return ends
 
 
 def test_digits():

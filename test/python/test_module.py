@@ -1,4 +1,6 @@
+import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -97,6 +99,39 @@ def test_sessions_have_their_own_state(model):
     assert_array_equal(first.run([[1, 2]], entry="accumulate"), [[1, 2]])
 
 
+def test_state_moves_between_sessions(model):
+    first, second = model.session(), model.session()
+    first.run([[1, 2]], entry="accumulate")
+    state = first.get_state()
+    assert {name: value.tolist() for name, value in state.items()} == {"total": [1, 2]}
+    second.set_state(state)
+    assert_array_equal(second.run([[5, 6]], entry="accumulate"), [[6, 8]])
+    with pytest.raises(ValueError, match="no variable 'sum'"):
+        second.set_state({"sum": [0, 0]})
+
+
+INHERITED = {}
+
+
+def in_forked_worker(bundle):
+    with pytest.warns(RuntimeWarning, match="forked"):
+        loaded = nnc.load(bundle)
+    with pytest.raises(nnc.Error, match="forked"):
+        nnc.load(bundle, backend="opencl")
+    models = loaded, INHERITED.pop("model")
+    return [(m(A, B)[0].tolist(), m.backend.name) for m in models]
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_forked_pool_answers_in_cpp(bundle):
+    INHERITED["model"] = parent = nnc.load(bundle)
+    parent(A, B)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        answers = pool.apply_async(in_forked_worker, [bundle]).get(timeout=120)
+    assert answers == [(DIFFERENCE, "reference")] * 2
+    assert (parent(A, B)[0].tolist(), parent.backend.name) == (DIFFERENCE, "opencl")
+
+
 def test_threads_take_turns_on_one_session(model):
     session = model.session()
     with ThreadPoolExecutor(4) as pool:
@@ -143,6 +178,7 @@ def test_the_cache_goes_by_content(bundle, cache, tmp_path):
     assert cache in bundle.parents
 
 
+@pytest.mark.filterwarnings("ignore:nnc. there is no C")
 def test_the_cache_evicts_what_was_not_asked_for_longest(monkeypatch, tmp_path):
     def compile_one(name):
         source = b"entry @%s(%%x: f32[1]) { return %%x }" % name
@@ -152,12 +188,63 @@ def test_the_cache_evicts_what_was_not_asked_for_longest(monkeypatch, tmp_path):
     monkeypatch.setenv("CXX", "no-such-compiler")
     first, second = compile_one(b"a"), compile_one(b"b")
     size = sum(file.stat().st_size for file in first.iterdir())
-    monkeypatch.setattr(nnc._compiler, "MAX_CACHE_BYTES", 2.5 * size)
+    monkeypatch.setattr(nnc._cache, "MAX_BYTES", 2.5 * size)
     os.utime(first, (1, 1))
     os.utime(second, (2, 2))
     assert compile_one(b"a") == first
     third = compile_one(b"c")
     assert {path.with_suffix("") for path in first.parent.iterdir()} == {first, third}
+
+
+NEGATION = b"entry @f(%x: f32[1]) { %y = neg(%x) return %y }"
+
+
+def negates(bundle):
+    return nnc.load(bundle, backend="reference")([2])[0].tolist() == [-2]
+
+
+def test_the_cache_rebuilds_a_damaged_entry(monkeypatch, tmp_path):
+    def replace_by_a_file(bundle):
+        shutil.rmtree(bundle)
+        bundle.write_text("a file")
+
+    monkeypatch.setenv("NNC_CACHE_DIR", str(tmp_path))
+    bundle = nnc.compile(NEGATION, targets="generic")
+    for damage in [
+        lambda bundle: (bundle / "generic.cl").write_text("edited"),
+        lambda bundle: (bundle / "manifest.fb").unlink(),
+        replace_by_a_file,
+    ]:
+        damage(bundle)
+        assert nnc.compile(NEGATION, targets="generic") == bundle
+        assert negates(bundle)
+
+
+def test_compiles_without_a_cache(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NNC_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    with pytest.warns(RuntimeWarning, match="cannot use the cache.*Not a directory"):
+        assert negates(nnc.compile(NEGATION, targets="generic"))
+
+
+def test_the_cache_follows_a_models_file_of_weights(tmp_path):
+    def key():
+        return nnc._compiler._cache_key(tmp_path / "model.onnx", [], None)
+
+    (tmp_path / "model.onnx").write_bytes(b"j\x11\n\x08location\x12\x05w.bin")
+    (tmp_path / "w.bin").write_bytes(b"old")
+    before = key()
+    (tmp_path / "unrelated.bin").touch()
+    assert key() == before
+    (tmp_path / "w.bin").write_bytes(b"newer")
+    assert key() != before
+
+
+def test_notes_become_warnings_also_from_the_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    for output in tmp_path / "bundle", None, None:
+        with pytest.warns(RuntimeWarning, match="nnc: there is no C.. compiler"):
+            nnc.compile(NEGATION, output, targets="generic")
 
 
 def test_flags_reach_the_compiler(tmp_path):
