@@ -9,15 +9,18 @@
 namespace nnc {
 namespace {
 
-Error verifyQuantization(const TensorType &Type) {
+Error verifyQuantization(const TensorType &Type, bool IsConstant = false) {
   const Quantization &Quant = Type.Quant;
   NNC_REQUIRE(Quant.Scales.size() == Quant.ZeroPoints.size(),
               "has {} scales, but {} zero points", Quant.Scales.size(),
               Quant.ZeroPoints.size());
   NNC_REQUIRE(!Quant || isInteger(Type.Element), "{} cannot be quantized",
               nameOf(Type.Element));
+  // Quantizers give a pruned channel, or pruned weights, a scale of zero.
+  bool MayBeZero = IsConstant || Quant.isPerAxis();
   for (float Scale : Quant.Scales)
-    NNC_REQUIRE(Scale > 0 && std::isfinite(Scale),
+    NNC_REQUIRE((Scale > 0 || (Scale == 0 && MayBeZero)) &&
+                    std::isfinite(Scale),
                 "a scale must be positive and finite, not {}", Scale);
   for (int32_t ZeroPoint : Quant.ZeroPoints)
     NNC_REQUIRE(rangeOf(Type.Element).contains(ZeroPoint),
@@ -219,7 +222,7 @@ Error verifyScalesFit(const Quantization &Quant, ArrayRef<int64_t> Dims) {
 
 Error verifyTensor(const TensorType &Type, const Data &Contents) {
   NNC_TRY(verifyShape(Type.Dims));
-  NNC_TRY(verifyQuantization(Type));
+  NNC_TRY(verifyQuantization(Type, bool(Contents)));
   NNC_TRY(verifyScalesFit(Type.Quant, Type.Dims));
   size_t Needed = elementCount(Type.Dims) * byteSize(Type.Element);
   NNC_REQUIRE(!Contents || Contents.bytes().size() == Needed,

@@ -1,7 +1,8 @@
 nnc_library(nncImport RECURSE USES nncIR)
 
-nnc_schema(nncTFLiteSchema TFLite/tflite.fbs)
-nnc_schema(nncArmNNSchema ArmNN/armnn.fbs)
+# The type tables say how many fields nnc knows of each table.
+nnc_schema(nncTFLiteSchema TFLite/tflite.fbs --reflect-types)
+nnc_schema(nncArmNNSchema ArmNN/armnn.fbs --reflect-types)
 target_link_libraries(nncImport PRIVATE nncTFLiteSchema nncArmNNSchema)
 # Without its own locale, FlatBuffers needs only its headers.
 target_compile_definitions(nncImport PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)

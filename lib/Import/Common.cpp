@@ -12,6 +12,31 @@ flatbuffers::Verifier verifierOf(ArrayRef<uint8_t> File) {
       MaxTables);
 }
 
+Error requireKnownFields(const void *Table, size_t Known, StringRef What) {
+  using flatbuffers::voffset_t;
+  // Writers may list unset fields, but no schema has this many.
+  constexpr size_t MaxFields = 64;
+  const auto *Stored = static_cast<const flatbuffers::Table *>(Table);
+  auto Bytes = flatbuffers::ReadScalar<voffset_t>(Stored->GetVTable());
+  for (auto Field = voffset_t(Known);
+       flatbuffers::FieldIndexToOffset(Field) < Bytes; ++Field)
+    NNC_REQUIRE(Field < MaxFields &&
+                    !Stored->CheckField(flatbuffers::FieldIndexToOffset(Field)),
+                "field {} of {} is set, which is newer than the schema that "
+                "nnc knows, and may change the result",
+                Field, What);
+  return Error::success();
+}
+
+const flatbuffers::TypeTable *memberOf(const flatbuffers::TypeTable &Union,
+                                       int64_t Tag) {
+  for (size_t I = 0; I < Union.num_elems; ++I)
+    if (int Member = Union.type_codes[I].sequence_ref;
+        Member >= 0 && Tag == (Union.values ? Union.values[I] : int64_t(I)))
+      return Union.type_refs[Member]();
+  return nullptr;
+}
+
 Allowance::Allowance(size_t FileSize)
     : Left(MaxGraphBytes.at(int64_t(FileSize))) {}
 

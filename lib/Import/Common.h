@@ -24,6 +24,17 @@ inline StringRef textOf(const flatbuffers::String *S) {
 /// it sees the start.
 flatbuffers::Verifier verifierOf(ArrayRef<uint8_t> File);
 
+/// Fails if the verified \p Table sets a field after the first \p Known. A
+/// newer writer may have put something there that changes the result. \p What
+/// names the table in the error.
+Error requireKnownFields(const void *Table, size_t Known, StringRef What);
+template <typename T> Error requireKnownFields(const T &Table, StringRef What) {
+  return requireKnownFields(&Table, T::MiniReflectTypeTable()->num_elems, What);
+}
+/// The type of a union's member; null if nnc's schema lacks it.
+const flatbuffers::TypeTable *memberOf(const flatbuffers::TypeTable &Union,
+                                       int64_t Tag);
+
 /// The memory that a file's graph may take. Tables can be shared and tensors
 /// sparse, so a small file could otherwise ask for any amount.
 class Allowance {

@@ -159,7 +159,7 @@ ArrayRef<LayerEntry> elementwiseEntries() {
       {Kind::Dequantize, "dequantize", {1, 1}, readDequantize},
       {Kind::Division, "div", {2, 2}, readArithmetic},
       {Kind::ElementwiseBinary,
-       "add div maximum minimum mul sub squared_difference pow",
+       "add div maximum minimum mul sub squared_difference pow floor_div",
        {2, 2},
        readChosen<compute>},
       {Kind::ElementwiseUnary,

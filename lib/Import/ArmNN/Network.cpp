@@ -31,6 +31,25 @@ Error requireSlots(size_t Count, Range Allowed, StringRef What) {
   return Error::success();
 }
 
+/// Checks \p Table, and each table that one of its fields holds.
+Error requireKnownTables(const void *Table, const flatbuffers::TypeTable &Type,
+                         StringRef What) {
+  NNC_TRY(requireKnownFields(Table, Type.num_elems, What));
+  for (size_t I = 0; I < Type.num_elems; ++I) {
+    flatbuffers::TypeCode Code = Type.type_codes[I];
+    if (Code.base_type != flatbuffers::ET_SEQUENCE || Code.is_repeating)
+      continue;
+    const flatbuffers::TypeTable &Inner = *Type.type_refs[Code.sequence_ref]();
+    if (Inner.st != flatbuffers::ST_TABLE)
+      continue;
+    if (const void *Held =
+            static_cast<const flatbuffers::Table *>(Table)
+                ->GetPointer<const void *>(flatbuffers::FieldIndexToOffset(I)))
+      NNC_TRY(requireKnownTables(Held, Inner, "a descriptor"));
+  }
+  return Error::success();
+}
+
 /// The slots in the order of their indices, which must count from 0.
 template <typename Slot>
 Expected<std::vector<const Slot *>>
@@ -204,9 +223,12 @@ private:
     return Error::success();
   }
 
-  static Error translate(Kind Key, LayerReader &R) {
-    const LayerEntry *Entry = findEntry(Key);
+  static Error translate(const Layer &L, LayerReader &R) {
+    const LayerEntry *Entry = findEntry(L.kind());
     NNC_REQUIRE(Entry, WhyRefused);
+    NNC_TRY(requireKnownTables(
+        L.Stored->body(), *memberOf(*schema::KindTypeTable(), int(L.kind())),
+        "the layer"));
     NNC_TRY(requireSlots(R.Inputs.size(), Entry->Inputs, "inputs"));
     NNC_TRY(requireSlots(R.Declared.size(), Entry->Outputs, "outputs"));
     llvm::SplitString(Entry->Operators, R.Operators);
@@ -219,7 +241,7 @@ private:
     NNC_TRY(readSlots(L, R));
     if (L.Binding) {
       NNC_TRY(readPort(L, R));
-    } else if (Error Problem = translate(L.kind(), R)) {
+    } else if (Error Problem = translate(L, R)) {
       // The nodes that it had built by then are dead.
       L.Results = R.emitAll(R.Declared, "unsupported", R.Inputs,
                             {{"reason", llvm::toString(std::move(Problem))}});

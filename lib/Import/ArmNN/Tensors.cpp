@@ -71,6 +71,7 @@ Expected<TensorType> NetworkState::readType(const schema::TensorInfo &Info) {
   NNC_TRY(Budget.spend(
       sizeof(TensorType) +
       sizeof(int64_t) * (sizeOf(Info.dimensions()) + sizeOf(Info.scales()))));
+  NNC_TRY(requireKnownFields(Info, "a tensor's description"));
   NNC_LET(Element, readElementType(Info.type()));
   NNC_LET(Dims, readShape(Info));
   return TensorType{Element, Dims, readQuantization(Info, Element)};

@@ -168,6 +168,20 @@ void readUnpool(OperatorReader &R) {
   R.set("window", {Fields[FilterHeight], Fields[FilterWidth]});
 }
 
+void readAudioSpectrogram(OperatorReader &R) {
+  R.set("window", R.customInt("window_size"));
+  R.set("stride", R.customInt("stride"));
+  R.setFlag("squared", R.customInt("magnitude_squared", 0) != 0);
+}
+
+/// TFLite's kernel drops the fractions of the frequencies.
+void readMfcc(OperatorReader &R) {
+  R.set("lowest", R.customInt("lower_frequency_limit", 0));
+  R.set("highest", R.customInt("upper_frequency_limit"));
+  R.set("bands", R.customInt("filterbank_channel_count"));
+  R.set("coefficients", R.customInt("dct_coefficient_count"));
+}
+
 } // namespace
 
 ArrayRef<ImportEntry> contractionEntries() {
@@ -186,9 +200,11 @@ ArrayRef<ImportEntry> contractionEntries() {
       {Builtin::STABLEHLO_REDUCE_WINDOW, "reduce_window",
        readStablehloReduceWindow},
       {Builtin::TRANSPOSE_CONV, "transpose_conv", readTransposeConv},
+      {"AudioSpectrogram", "audio_spectrogram", readAudioSpectrogram},
       {"Convolution2DTransposeBias", "transpose_conv", readTransposeBias},
       {"MaxPoolingWithArgmax2D", "max_pool_with_argmax", readPoolWithArgmax},
       {"MaxUnpooling2D", "max_unpool", readUnpool},
+      {"Mfcc", "mfcc", readMfcc},
   };
   return Table;
 }

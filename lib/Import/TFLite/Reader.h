@@ -26,6 +26,8 @@ public:
   /// \p T with its contents, if it is a constant, dense and in whole bytes.
   Expected<Value> readTensor(const schema::Tensor &T);
   Expected<Quantization> readQuantization(const schema::Tensor &T);
+  /// Fails if \p Op or its options set a field that nnc's schema lacks.
+  Error requireKnownOptions(const schema::Operator &Op) const;
 
 private:
   ArrayRef<uint8_t> bytes() const { return File.bytes(); }

@@ -135,6 +135,8 @@ Error SubgraphReader::readOperator(const schema::Operator &Op, int Position) {
   const ImportEntry *Entry = findEntry(Code.Code, Code.Custom);
   if (!Entry)
     R.refuse(whyRefused(Code.Code, Code.Custom));
+  else if (Error Problem = Model.File.requireKnownOptions(Op))
+    R.refuse(llvm::toString(std::move(Problem)));
   if (Error Problem = connect(R))
     return withContext(std::move(Problem), Source.describe());
   if (R.Refusal.empty()) {

@@ -35,6 +35,16 @@ std::vector<int8_t> unpackInt4(ArrayRef<uint8_t> Packed) {
   return Elements;
 }
 
+/// A lone scale of zero mostly means "not quantized", but a quantizer also
+/// gives it to weights that are all zero.
+bool isPrunedWeights(const schema::Tensor &T, const TensorType &Type,
+                     const Data &Contents) {
+  return !Type.Quant && Type.Element == Scalar::I8 && Type.Dims.size() >= 2 &&
+         T.quantization() && sizeOf(T.quantization()->scale()) == 1 &&
+         Contents &&
+         llvm::all_of(Contents.bytes(), [](uint8_t Code) { return Code == 0; });
+}
+
 Data prefixOf(const Data &Whole, size_t Size) {
   return {std::make_shared<Data>(Whole), Whole.bytes().take_front(Size)};
 }
@@ -52,13 +62,35 @@ ModelFile::payload(const flatbuffers::Vector<uint8_t> *Held, uint64_t Offset,
   return bytes().slice(Offset, Size);
 }
 
+Error ModelFile::requireKnownOptions(const schema::Operator &Op) const {
+  auto Check = [&](const void *Options, const flatbuffers::TypeTable *Type) {
+    // The verifier has skipped a table of a kind that nnc's schema lacks.
+    if (!verifierOf(bytes()).VerifyTableStart(
+            static_cast<const uint8_t *>(Options)))
+      return fail("the options are damaged");
+    return requireKnownFields(Options, Type ? Type->num_elems : 0,
+                              "the options");
+  };
+  if (const void *Options = Op.builtin_options())
+    NNC_TRY(Check(Options, memberOf(*schema::BuiltinOptionsTypeTable(),
+                                    int(Op.builtin_options_type()))));
+  if (const void *Options = Op.builtin_options_2())
+    NNC_TRY(Check(Options, memberOf(*schema::BuiltinOptions2TypeTable(),
+                                    int(Op.builtin_options_2_type()))));
+  return requireKnownFields(Op, "the operator");
+}
+
 Expected<Quantization> ModelFile::readQuantization(const schema::Tensor &T) {
   const schema::QuantizationParameters *Stored = T.quantization();
   if (!Stored)
     return Quantization();
+  NNC_TRY(requireKnownFields(*Stored, "its quantization"));
   constexpr uint8_t Blockwise = 2;
-  NNC_REQUIRE(Stored->details_type() < Blockwise,
+  NNC_REQUIRE(Stored->details_type() != Blockwise,
               "blockwise quantization is not supported");
+  NNC_REQUIRE(Stored->details_type() < Blockwise,
+              "quantization of kind {} is not supported",
+              Stored->details_type());
   ArrayRef<float> Scales = elementsOf(Stored->scale());
   size_t ZeroCount = sizeOf(Stored->zero_point());
   // Converters write a lone scale of zero for "not quantized".
@@ -109,6 +141,9 @@ Expected<Data> ModelFile::readContents(const schema::Tensor &T,
 }
 
 Expected<Value> ModelFile::readTensor(const schema::Tensor &T) {
+  NNC_TRY(requireKnownFields(T, "the tensor"));
+  NNC_REQUIRE(T.external_buffer() == 0,
+              "its data is in another file: export the model as one file");
   NNC_LET(Element, readElementType(T.type()));
   ArrayRef<int> Dims = elementsOf(T.shape());
   NNC_TRY(spend(Dims.size() * sizeof(int64_t)));
@@ -119,6 +154,8 @@ Expected<Value> ModelFile::readTensor(const schema::Tensor &T) {
     Type.Quant = std::move(Quant);
   }
   NNC_LET(Contents, readContents(T, Type));
+  if (isPrunedWeights(T, Type, Contents))
+    Type.Quant = {{0}, {0}};
   NNC_TRY(verifyTensor(Type, Contents));
   return Value{textOf(T.name()).str(), std::move(Type), Contents};
 }

@@ -187,17 +187,19 @@ Expected<Domain> divisionDomain(Lowering &L, ArrayRef<Domain> Allowed) {
   return Kind;
 }
 
-/// `A / B * By`, for differences of 8-bit codes: A, shifted as far left as it
+/// `A / B * By`, for differences of codes: A, shifted as far left as it
 /// goes, times the reciprocal of B. A zero B gives enough steps to saturate.
 Expr divideScaled(Expr A, Expr B, Multiplier By) {
   Expr Top = select(B < 0, -A, A), Bottom = max(abs(B), 1);
-  Expr Inverse =
-      tabulate(Bottom, [](Expr X) { return reciprocal(X).Mantissa; });
+  auto Invert = [](Expr X) { return reciprocal(X).Mantissa; };
+  Expr Inverse = Bottom.range().Max <= UINT8_MAX ? tabulate(Bottom, Invert)
+                                                 : Invert(Bottom);
   Expr Room = countLeadingZeros(Top ^ (Top >> 31)) - 1;
   Expr Shift = Room - reciprocal(Bottom).Exponent - By.Exponent;
   Expr Steps = rescale(rescale(Top << Room, Inverse, 0), By.Mantissa,
                        clamp(Shift, 0, 31));
-  return select(eq(B, 0), A * UINT8_MAX, select(Shift > 31, 0, Steps));
+  return select(eq(B, 0), clamp(A, -1, 1) * UINT16_MAX,
+                select(Shift > 31, 0, Steps));
 }
 
 Error lowerDiv(Lowering &L) {
@@ -207,7 +209,7 @@ Error lowerDiv(Lowering &L) {
     return yieldActivated(L, [](Expr A, Expr B) { return A / B; });
   if (Kind == Domain::Integer)
     return yieldActivated(L, divideTruncating);
-  NNC_TRY(requireQuantizedResult(L, {Scalar::I8, Scalar::U8}));
+  NNC_TRY(requireQuantizedResult(L, {Scalar::I8, Scalar::U8, Scalar::I16}));
   Quantization Left = L.operand(0).Quant, Right = L.operand(1).Quant;
   Multiplier By(Left.scale() / (Right.scale() * L.resultType().Quant.scale()));
   return yieldActivated(L, [&](Expr A, Expr B) {

@@ -12,6 +12,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Fourier.h"
+
 #include "compiler/Passes/Lowering/Elementwise.h"
 #include "compiler/Passes/Lowering/Indexing.h"
 
@@ -70,8 +72,9 @@ Tensor lengthen(Lowering &L, const Tensor &X, int64_t Radix, int64_t Wanted) {
   });
 }
 
-/// The first \p Wanted points of the transforms of \p In [signal, time, part].
-Tensor transform(Lowering &L, const Tensor &In, int64_t Wanted) {
+} // namespace
+
+Tensor fourierTransform(Lowering &L, const Tensor &In, int64_t Wanted) {
   int64_t Length = In.dim(1);
   Tensor X = L.reshape(In, {In.dim(0), 1, Length, In.dim(2)});
   while (X.dim(2) > 1) {
@@ -82,6 +85,8 @@ Tensor transform(Lowering &L, const Tensor &In, int64_t Wanted) {
     return X.padded({At[0], At[1], 0, At[2]}, 0);
   });
 }
+
+namespace {
 
 /// Transforms the last two dimensions, cut or padded to the second operand's
 /// lengths. Of the last, it gives the half that determines the rest.
@@ -109,11 +114,11 @@ Error lowerRfft2d(Lowering &L) {
   Tensor Rows = L.map({Count * Height, Width, 1}, [&](const Index &At) {
     return Images.padded({At[0] / Height, At[0] % Height, At[1]}, 0);
   });
-  Rows = transform(L, Rows, Bins);
+  Rows = fourierTransform(L, Rows, Bins);
   Tensor Columns = L.map({Count * Bins, Height, 2}, [&](const Index &At) {
     return Rows({At[0] / Bins * Height + At[1], At[0] % Bins, At[2]});
   });
-  Columns = transform(L, Columns, Height);
+  Columns = fourierTransform(L, Columns, Height);
   Tensor Spectra = L.map({Count, Height, Bins}, [&](const Index &At) {
     auto Part = [&](int I) {
       return Columns({At[0] * Bins + At[2], At[1], I});

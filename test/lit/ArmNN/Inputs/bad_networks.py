@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 from cases import FOLDER, NNC
 
+from utils.armnn_schema import LAYERS
 from utils.armnn_writer import Constant, Info, Network, Slot, constant
 
 IMAGE = Info((1, 4, 4, 2))
@@ -47,6 +48,7 @@ net = Network()
 x = net.input(IMAGE)
 ONES = constant(np.ones((3, 1, 1, 2)))
 SHORT = Constant(ONES.info, np.ones(5, "float32"))
+LAYERS["Softmax"] = (("beta:f axis:i newer:i",),)
 STRIDES = {"stride_x": 1, "stride_y": 1}
 for kind, inputs, fields in [
     ("StandIn", [x], {"name": 'my "*/ layer'}),
@@ -56,7 +58,7 @@ for kind, inputs, fields in [
     ("ScatterNd", [x, x, x], {"has_axis": True}),
     ("Addition", [x], {}),
     ("Activation", [x], {"function": 13}),
-    ("ElementwiseBinary", [x, x], {"operation": 8}),
+    ("ElementwiseBinary", [x, x], {"operation": 9}),
     ("Convolution2d", [x], STRIDES),
     ("Convolution2d", [x], {"weights": SHORT, **STRIDES}),
     ("Convolution2d", [x], {"weights": ONES, "layout": 0}),
@@ -67,6 +69,7 @@ for kind, inputs, fields in [
     ("Pad", [x], {"borders": [1, 2, 3]}),
     ("ChannelShuffle", [x], {"axis": 1, "groups": 3}),
     ("Quantize", [x], {}),
+    ("Softmax", [x], {"beta": 1, "newer": 1}),
 ]:
     net.output(net.add(kind, inputs, IMAGE, **fields))
 report("layers", net.serialize())

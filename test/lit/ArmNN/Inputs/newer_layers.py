@@ -25,6 +25,9 @@ for operation, result in enumerate(
     [P + X, P / X, np.maximum(P, X), np.minimum(P, X), P * X, P - X, (P - X) ** 2, P**X]
 ):
     c.add("ElementwiseBinary", [p, x], result, operation=operation)
+c.add("ElementwiseBinary", [x, p], np.floor(X / P), operation=8)
+whole = [c.input(values, "Signed32") for values in ([7, -7, 7, -8], [2, 2, -2, 2])]
+c.add("ElementwiseBinary", whole, [3, -4, -4, -4], "Signed32", operation=8)
 for operation, result in (6, np.log(P)), (7, np.sin(P)), (8, np.ceil(P)):
     c.add("ElementwiseUnary", [p], result, operation=operation)
 erf = np.vectorize(math.erf)
