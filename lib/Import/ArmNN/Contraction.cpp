@@ -47,8 +47,10 @@ ValueId Product::biasAtProductScale(LayerReader &R) const {
 
 ValueId Product::emit(LayerReader &R, Attributes Attrs,
                       ArrayRef<ValueId> Extra) const {
+  // A bias has no code at the scale of a pruned channel's products.
   auto HasBytes = [](const TensorType &T) {
-    return is8Bit(T.Element) && T.Quant;
+    return is8Bit(T.Element) && T.Quant &&
+           !llvm::is_contained(T.Quant.Scales, 0.0F);
   };
   TensorType Result = R.Declared[0];
   SmallVector<ValueId> Operands{Input, Weights};
@@ -142,16 +144,33 @@ Error readDepthwiseConvolution2d(LayerReader &R) {
 
 /// A file has no field for a result that is larger than the least one, but
 /// stores its shape.
+/// The stored shape \p Dims, with each extent grown by \p Steps for each
+/// element that \p Input has beyond its own stored shape.
+ValueId followInput(LayerReader &R, ValueId Input, Shape Dims,
+                    ArrayRef<int64_t> Steps) {
+  Shape Stored = R.typeOf(Input).Dims;
+  if (Stored.size() != Dims.size())
+    return R.list(Dims);
+  for (size_t I = 0; I < Dims.size(); ++I)
+    Dims[I] -= Stored[I] * Steps[I];
+  ValueId Actual = R.emit({Scalar::I64, {}, {}}, "shape", Input);
+  return R.emit("add", {R.emit("mul", {Actual, R.list(Steps)}), R.list(Dims)});
+}
+
 Error readTransposeConvolution2d(LayerReader &R) {
   const auto &O = R.options<schema::TransposeConvLayer>();
   NNC_LET(Layout, ImageLayout::of(O.layout()));
   NNC_LET(P, imageProduct<schema::TransposeConvLayer>(R, Layout));
   Shape Dims = R.Declared[0].Dims;
+  const schema::TensorInfo &Stored =
+      *R.layer<schema::TransposeConvLayer>().base()->outputs()->Get(0)->info();
   SmallVector<ValueId> Given;
-  if (Dims.size() == 4) {
+  if (Dims.size() == 4 &&
+      !llvm::is_contained(elementsOf(Stored.is_specified()), 0)) {
     if (Layout.hasChannelsFirst())
       std::rotate(Dims.begin() + 1, Dims.begin() + 2, Dims.end());
-    Given.push_back(R.list(Dims));
+    Given.push_back(
+        followInput(R, P.Input, Dims, {1, O.stride_y(), O.stride_x(), 0}));
   }
   return R.finish(Layout.leave(R, P.emit(R, windowOf(O), Given)));
 }

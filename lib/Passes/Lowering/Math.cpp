@@ -3,6 +3,7 @@
 #include "SampledFunction.h"
 #include "compiler/Passes/Lowering/Elementwise.h"
 #include "compiler/Passes/Lowering/FixedPoint.h"
+#include "compiler/Passes/Lowering/Indexing.h"
 #include "compiler/Passes/Tabulate.h"
 
 #include <cmath>
@@ -57,8 +58,14 @@ Error lowerRsqrt(Lowering &L) {
   NNC_LET(Kind, sharedDomain(L, {Domain::Real, Domain::Quantized}));
   if (Kind == Domain::Real)
     return yieldUnary(L, [](Expr X) { return 1 / math(Op::Sqrt, X); });
-  Quantization From = L.operand(0).Quant;
+  Tensor In = L.operand(0);
+  Quantization From = In.Quant;
   const TensorType &Out = L.resultType();
+  // No code stands for NaN.
+  NNC_TRY(ensure(
+      L, In.shape(),
+      [&](const Index &At) { return In(At) >= From.zeroPoint(); },
+      "takes the root of a negative number"));
   if (!is8Bit(Out.Element))
     return yieldSampled(L, [&](float X) {
       return X > 0 ? 1 / std::sqrt(X) : INT16_MAX * Out.Quant.scale();

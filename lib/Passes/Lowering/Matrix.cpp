@@ -111,9 +111,41 @@ Error lowerBatchMatMul(Lowering &L) {
   return L.yield(L.map(Dims, LinearSum(L, Operands).sums(P)));
 }
 
-/// The transposed cofactors of each square matrix A, by the recurrence of
-/// Faddeev and LeVerrier: `B = trace(A * B) / k * I - A * B`, from B = I. It
-/// needs no pivot, but loses precision as the matrices grow.
+/// The determinants of \p Matrices [count, n, n], by Gaussian elimination with
+/// partial pivoting. Each step drops the first column and the pivot's row.
+Tensor determinants(Lowering &L, Tensor Matrices) {
+  int64_t Count = Matrices.dim(0);
+  Tensor Products = L.map({Count}, [](const Index &) { return Expr(1.0F); });
+  for (int64_t Side = Matrices.dim(1); Side > 0; --Side) {
+    Tensor PivotRows = L.map({Count}, [&](const Index &At) {
+      Expr Row = 0, Largest = abs(Matrices({At[0], 0, 0}));
+      for (int64_t I = 1; I < Side; ++I) {
+        Expr Size = abs(Matrices({At[0], I, 0}));
+        Row = select(Size > Largest, I, Row);
+        Largest = max(Largest, Size);
+      }
+      return Row;
+    });
+    auto PivotRow = [&](Expr Which) {
+      return clamp(PivotRows(Which), 0, Side - 1);
+    };
+    Products = L.map({Count}, [&](const Index &At) {
+      Expr Row = PivotRow(At[0]), Pivot = Matrices({At[0], Row, 0});
+      return Products(At) * select(eq(Row % 2, 0), Pivot, -Pivot);
+    });
+    Matrices = L.map({Count, Side - 1, Side - 1}, [&](const Index &At) {
+      Expr Top = PivotRow(At[0]), Pivot = Matrices({At[0], Top, 0});
+      Expr Row = select(At[1] < Top, At[1], At[1] + 1), Column = At[2] + 1;
+      Expr Share = select(eq(Pivot, 0), 0, Matrices({At[0], Row, 0}) / Pivot);
+      return Matrices({At[0], Row, Column}) -
+             Share * Matrices({At[0], Top, Column});
+    });
+  }
+  return Products;
+}
+
+/// The transposed cofactors of each square matrix. Each is a determinant of its
+/// own, which serves a singular matrix too.
 Error lowerAdjugate(Lowering &L) {
   constexpr int64_t MaxSide = 16;
   Tensor A = L.operand(0);
@@ -122,24 +154,22 @@ Error lowerAdjugate(Lowering &L) {
               "an adjoint needs square matrices of at most {} rows, not {}",
               MaxSide, formatList(A.shape()));
   int64_t Side = A.dim(-1);
-  auto Identity = [](ArrayRef<Expr> At) {
-    return cast(Scalar::F32, eq(At.end()[-2], At.back()));
-  };
-  Tensor B = L.map(A.shape(), Identity);
-  for (int64_t K = 1; K < Side; ++K) {
-    Tensor Product = L.reduce(
-        Combiner::Sum, A.shape(), Side, [&](const Index &At, const Index &I) {
-          return A(matrixElement(A, At, At.end()[-2], I[0])) *
-                 B(matrixElement(B, At, I[0], At.back()));
-        });
-    B = L.map(A.shape(), [&](const Index &At) {
-      Expr Trace = 0.0F;
-      for (int64_t I = 0; I < Side; ++I)
-        Trace = Trace + Product(matrixElement(Product, At, I, I));
-      return Identity(At) * Trace / float(K) - Product(At);
-    });
-  }
-  return L.yield(B);
+  if (A.size() == 0)
+    return L.yield(A);
+  Tensor All = L.reshape(A, {A.size() / (Side * Side), Side, Side});
+  // The minor at (row, column) lacks that column's row and that row's column.
+  Tensor Minors = L.map({A.size(), Side - 1, Side - 1}, [&](const Index &At) {
+    Index Own = delinearize(At[0], All.shape());
+    auto Past = [](Expr Position, Expr Gap) {
+      return select(Position < Gap, Position, Position + 1);
+    };
+    return All({Own[0], Past(At[1], Own[2]), Past(At[2], Own[1])});
+  });
+  Tensor Unsigned = L.reshape(determinants(L, Minors), A.shape());
+  return L.yield(L.map(A.shape(), [&](const Index &At) {
+    Expr IsEven = eq((At.end()[-2] + At.back()) % 2, 0);
+    return select(IsEven, Unsigned(At), -Unsigned(At));
+  }));
 }
 
 } // namespace

@@ -129,7 +129,7 @@ def rescaling_cases(a):
         (lambda y: exact_leak(a, y, a.steps, 0.3)),
     )
     yield "hard_swish(%a)", a.scale, x * np.clip(x + 3, 0, 6) / 6, None
-    yield "rsqrt(%a)", 0.02, np.where(x > 0, x**-0.5, np.inf), None
+    yield "rsqrt(%rectified)", 0.02, np.where(x > 0, x**-0.5, np.inf), None
 
 
 SAMPLED = {
@@ -173,6 +173,7 @@ def check(a, b):
     with np.errstate(all="ignore"):
         nodes = list(cases(a, b))
     model = f"entry @f(%a: {a.text('[256, 1]')}, %b: {b.text('[1, 256]')}) {{\n"
+    model += f"%rectified: {a.text()} = clamp(%a, min=0.0)\n"
     model += "".join(f"%y{i}: {y} = {node}\n" for i, (node, y, _) in enumerate(nodes))
     model += f"return {', '.join(f'%y{i}' for i in range(len(nodes)))} }}"
     Path("model.nnir").write_text(model)
