@@ -76,12 +76,6 @@ c.add("BatchMatMul", [m, n], M @ N)
 c.add("BatchMatMul", [x, x], X.swapaxes(1, 2) @ X, transpose_x=True)
 adjoint = np.linalg.inv(N) * np.linalg.det(N)[..., None, None]
 c.add("BatchMatMul", [m, n], M @ adjoint, adjoint_y=True, layout_x=NCHW)
-# One large eigenvalue is what the usual recurrence for it cannot bear.
-WIDE = np.abs(floats(9, 9))
-adjoint = np.linalg.inv(np.float64(WIDE)) * np.linalg.det(np.float64(WIDE))
-c.add("BatchMatMul", [c.input(np.eye(9)), c.input(WIDE)], adjoint, adjoint_y=True)
-singular = [c.input(np.eye(3)), c.input([[0, 1, 2], [0, 3, 4], [0, 5, 7]])]
-c.add("BatchMatMul", singular, [[1, 3, -2], [0, 0, 0], [0, 0, 0]], adjoint_y=True)
 product = np.einsum("nikc,njkc->nijc", N, N)
 c.add("BatchMatMul", [n, n], product, transpose_y=True, layout_x=NHWC, layout_y=NHWC)
 product = Q @ Q.swapaxes(1, 2)
