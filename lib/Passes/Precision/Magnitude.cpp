@@ -113,6 +113,26 @@ Magnitude rounded(Magnitude M) {
   return settled(M);
 }
 
+/// Whether \p Whole is \p X rounded down to a position, perhaps with a clamp.
+bool isWholePartOf(Expr Whole, Expr X) {
+  bool Rounds = false;
+  for (; Whole != X; Whole = Whole.operand(0)) {
+    Rounds |= Whole.is(Op::Floor) || isInteger(Whole.type());
+    if (!Whole.is(Op::Floor) && !Whole.is(Op::Cast) && !Whole.is(Op::Min) &&
+        !Whole.is(Op::Max))
+      return false;
+  }
+  return Rounds;
+}
+
+Magnitude ofDifference(Expr E, ArrayRef<Magnitude> Of) {
+  Magnitude M = plus(Of[0], negated(Of[1]));
+  // The weight of an interpolation is far smaller than its positions.
+  return isWholePartOf(E.operand(1), E.operand(0))
+             ? Magnitude::within(M.Low, M.High, 0.5)
+             : M;
+}
+
 Magnitude ofPow(Expr E, ArrayRef<Magnitude> Of) {
   if (std::optional<double> Exponent = floatConstant(E.operand(1)))
     return withSignsOf(powerOf(Of[0], *Exponent), Of[0]);
@@ -164,7 +184,11 @@ Magnitude productOf(const Magnitude &A, const Magnitude &B) {
       std::minmax({Times(A.Low, B.Low), Times(A.Low, B.High),
                    Times(A.High, B.Low), Times(A.High, B.High)});
   M.Typical = A.Typical * B.Typical;
-  M.Peak = A.Peak * B.Peak;
+  // Two activations may be large in the same channel, as a gate and its value
+  // are. A constant's largest channel is taken to be another one.
+  M.Peak = A.Variation > 0 && B.Variation > 0
+               ? A.Peak * B.Peak
+               : std::max(A.Peak * B.Typical, A.Typical * B.Peak);
   M.Variation = std::max(A.Variation * B.Typical, A.Typical * B.Variation);
   M.Floor = A.Floor * B.Floor;
   // Of two factors that both grow with the inputs, one is mostly a mask or a
@@ -194,7 +218,7 @@ Magnitude magnitudeAfter(Expr E, ArrayRef<Magnitude> Of) {
   case Op::Add:
     return plus(Of[0], Of[1]);
   case Op::Sub:
-    return plus(Of[0], negated(Of[1]));
+    return ofDifference(E, Of);
   case Op::Mul:
     return E.operand(0) == E.operand(1) ? powerOf(Of[0], 2)
                                         : productOf(Of[0], Of[1]);

@@ -24,6 +24,9 @@ constexpr double HalfOverflow = 65520;
 constexpr double LeastTypicalHalf = 0x1p-12;
 /// The largest estimate that leaves room for outliers.
 constexpr double LargestTypicalHalf = LargestHalf / 32;
+/// The contractions of a transformer's block. The errors of estimates compound,
+/// so they are trusted only this far from an input or a normalization.
+constexpr int TrustedDepth = 3;
 
 /// The default describes a float input.
 struct Magnitude {

@@ -8,12 +8,9 @@ namespace {
 /// Covers the roundings that the bounds, which are those of real numbers, leave
 /// out: of both sides of a product to halves, and of sums.
 constexpr double RoundingSlack = 1 + 0x1p-7;
-/// The layers of a transformer's block, over which estimates are taken as true.
-constexpr int TrustedDepth = 3;
 
-/// The errors of estimates compound, whereas a trained network keeps its
-/// activations of one size. So deep in one, each layer forgets half of the
-/// estimate's exponent.
+/// A trained network keeps its activations of one size. So beyond TrustedDepth,
+/// each layer forgets half of the estimate's exponent.
 Magnitude damped(Magnitude M) {
   if (M.Depth >= TrustedDepth && M.Typical > 0 && M.likelyFitsHalf())
     M.scaleEstimates(1 / std::sqrt(M.Typical));

@@ -25,8 +25,14 @@ bool endsSensitivity(Expr E) {
          !isFloat(E.type());
 }
 
-/// What \p E, a part of \p S, needs of its operand \p I.
-Reach needOf(Expr E, size_t I, const Stage &S, const Magnitudes &Known) {
+/// Such a gain suggests inputs that are too small for a half.
+bool amplifiesInputs(const Magnitude &Sum) {
+  return Sum.Degree == 1 && Sum.Depth <= TrustedDepth &&
+         Sum.Variation > LargestTypicalHalf;
+}
+
+/// What \p E needs of its operand \p I. \p Known covers the stage that has it.
+Reach needOf(Expr E, size_t I, const Magnitudes &Known) {
   if (!isFloat(E.type()))
     return Reach::None;
   Magnitude Operand = Known.lookup(E.operand(I));
@@ -36,19 +42,23 @@ Reach needOf(Expr E, size_t I, const Stage &S, const Magnitudes &Known) {
   case Op::Cos:
   case Op::Log:
     return Reach::AllSources;
-  // So do roots and divisors, unless a bias or an epsilon hides small values.
+  // So does a root that compresses the inputs' range. A length or a divisor
+  // does unless a bias or an epsilon hides small values.
   case Op::Sqrt:
-  case Op::Pow:
-    return Known.lookup(E).fadesWithInputs() && Known.lookup(E).Degree <= 1
+  case Op::Pow: {
+    Magnitude Root = Known.lookup(E);
+    return (Root.Degree > 0 && Root.Degree < 1) ||
+                   (Root.Degree == 1 && Root.fadesWithInputs())
                ? Reach::AllSources
                : Reach::None;
+  }
   case Op::Div:
     return I == 1 && Operand.fadesWithInputs() ? Reach::AllSources
                                                : Reach::None;
-  // A softmax's logits hold masks, and only their differences count.
+  // A softmax's logits hold masks, and only their differences count. The
+  // logistic function's `exp(-x) + 1` saturates instead.
   case Op::Exp:
-    return S.Form == Stage::Reduce && uses(S.Operand, E) ? Reach::Stored
-                                                         : Reach::None;
+    return Known.count(E + 1) ? Reach::None : Reach::Stored;
   // Positions.
   case Op::Floor:
   case Op::Ceil:
@@ -74,14 +84,11 @@ public:
     for (size_t Position = 0; Position < Uses.size(); ++Position) {
       const Stage &S = Uses.stage(Position);
       Magnitudes Known = Ranges.of(S);
-      // Such a gain suggests inputs that are too small for a half.
-      if (Magnitude Sum = Known.lookup(S.Result);
-          S.Form == Stage::Contract && Sum.Degree == 1 &&
-          Sum.Variation > LargestTypicalHalf)
+      if (S.Form == Stage::Contract && amplifiesInputs(Known.lookup(S.Result)))
         require({&S, S.Result, Reach::AllSources});
       walk(S.expressions(), [&](Expr E) {
         for (size_t I = 0; I < E.operands().size(); ++I)
-          require({&S, E.operand(I), needOf(E, I, S, Known)});
+          require({&S, E.operand(I), needOf(E, I, Known)});
       });
     }
     while (!Pending.empty())
