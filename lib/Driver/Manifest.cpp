@@ -8,6 +8,7 @@ namespace {
 using namespace manifest;
 
 static_assert(int(Scalar::C64) == int(ElementType::Complex64) &&
+                  int(OutputRole::DetectionScores) == int(Role::MAX) &&
                   int(nnc::Argument::Number) == int(ArgumentKind::Scalar),
               "these are converted by their numbers");
 
@@ -32,6 +33,12 @@ void describePort(const Port &From, TensorT &To) {
     To.mean = From.Advice->Mean;
     To.deviation = From.Advice->Deviation;
     To.labels = From.Advice->Labels;
+    To.sample_rate = From.Advice->SampleRate;
+    To.audio_channels = From.Advice->AudioChannels;
+    To.lowest = From.Advice->Lowest;
+    To.highest = From.Advice->Highest;
+    To.role = Role(From.Advice->Role);
+    To.class_count = From.Advice->ClassCount;
   }
 }
 

@@ -39,6 +39,7 @@ Expected<Graph> loadGraph(StringRef ModelPath, const CompileOptions &Options) {
 }
 
 Expected<Program> lowerGraph(Graph &G, const CompileOptions &Options) {
+  NNC_TRY(inferUsage(G));
   NNC_TRY(groupByCause(moveChannelsLast(G)));
   // Folding removes an operator, which may be one that is named.
   if (Options.KeepSingle.empty())

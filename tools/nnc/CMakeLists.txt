@@ -11,6 +11,20 @@ set_property(SOURCE Main.cpp PROPERTY COMPILE_DEFINITIONS NNC_VERSION="${PROJECT
 find_path(NNC_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 target_include_directories(nncCommands SYSTEM PRIVATE ${NNC_STB_INCLUDE_DIR})
 
+# These are loaded on first use, by their sonames; see Common/SharedLibrary.h.
+set(libraries sndfile tiff webpdemux)
+set(headers sndfile.h tiffio.h webp/demux.h)
+foreach(library header IN ZIP_LISTS libraries headers)
+  string(TOUPPER NNC_${library} prefix)
+  find_path(${prefix}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(${prefix}_FILE lib${library}.so REQUIRED)
+  file(REAL_PATH ${${prefix}_FILE} versioned)
+  string(REGEX MATCH "lib${library}\\.so\\.[0-9]+" soname ${versioned})
+  target_include_directories(nncCommands SYSTEM PRIVATE ${${prefix}_INCLUDE_DIR})
+  target_compile_definitions(nncCommands PRIVATE ${prefix}_LIBRARY="${soname}")
+endforeach()
+target_link_libraries(nncCommands PUBLIC ${CMAKE_DL_LIBS})
+
 nnc_embed_text(nncCommands Common/Report.html)
 
 add_executable(nnc)

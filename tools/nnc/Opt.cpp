@@ -22,6 +22,9 @@ struct Pass {
   void (*OnProgram)(Program &);
 };
 
+/// The one pass that takes an argument.
+constexpr StringRef BatchPass = "batch";
+
 constexpr Pass Passes[] = {
 #define NNC_GRAPH_PASS(Name, Function, Summary)                                \
   {Name, Summary, Function, nullptr},
@@ -30,6 +33,8 @@ constexpr Pass Passes[] = {
 #include "compiler/Passes/Passes.def"
     {"lower", "Lower operators and their quantization to stages", nullptr,
      [](Program &) {}},
+    {BatchPass, "Apply --batch here, not right after lowering", nullptr,
+     nullptr},
 };
 
 /// Offers each pass as a value of an option.
@@ -88,7 +93,11 @@ Error printLevel(const CompileOptions &Options) {
   return Error::success();
 }
 
-Error runPasses(const CompileOptions &Options) {
+Error runPasses(CompileOptions Options) {
+  int64_t Items = Options.Batch.value_or(1);
+  if (llvm::any_of(Pipeline,
+                   [](const Pass *P) { return P->Name == BatchPass; }))
+    Options.Batch.reset();
   NNC_LET(G, importModel(ModelPath));
   if (!InputFolder.empty())
     NNC_TRY(simplifyGraph(G));
@@ -105,7 +114,10 @@ Error runPasses(const CompileOptions &Options) {
       NNC_LET(Lowered, lowerGraph(G, Options));
       P = std::move(Lowered);
     }
-    Next->OnProgram(*P);
+    if (Next->Name == BatchPass)
+      NNC_TRY(batch(*P, Items));
+    else
+      Next->OnProgram(*P);
     NNC_TRY(verify(*P));
   }
   if (!InputFolder.empty()) {

@@ -49,9 +49,10 @@ std::string percent(double Part, double Whole) {
   return Whole > 0 ? format("{:.1f}%", 100 * Part / Whole) : "";
 }
 
-std::string listOperators(const Bundle &B, const manifest::LaunchT &L) {
+std::string listOperators(const Workload &Work, const manifest::LaunchT &L) {
   constexpr size_t MaxListed = 6;
-  std::vector<std::string> Names = B.shortNames(L);
+  std::vector<std::string> Names =
+      Work.Compiled.shortNames(L, Work.signature());
   if (size_t Count = Names.size(); Count > MaxListed) {
     Names.resize(MaxListed);
     Names.back() = format("and {} more", Count - MaxListed + 1);
@@ -79,8 +80,15 @@ void printTable(const KernelTimes &Times) {
                  percent(T.operationsPerSecond(), Limits.OperationsPerSecond),
                  format("{:.1f}", T.bytesPerSecond() / 1e9),
                  percent(T.bytesPerSecond(), Limits.BytesPerSecond),
-                 listOperators(Times.Work->Compiled, *T.Launch)});
+                 listOperators(*Times.Work, *T.Launch)});
   Kernels.print(llvm::outs());
+
+  Table Kinds({"kind", ">kernels", ">us", ">share"});
+  for (const KindTime &Total : Times.totalsByKind())
+    Kinds.add({printable(Total.Kind), std::to_string(Total.Kernels),
+               format("{:.1f}", Total.Seconds * 1e6),
+               percent(Total.Seconds, Times.DeviceSeconds)});
+  Kinds.print(llvm::outs() << '\n');
   llvm::outs() << format(
       "\n{:.3f} ms in {} kernels on {}, target {}\npeak: {}, {}\n",
       Times.DeviceSeconds * 1e3, Launches.size(), printable(Times.Device),

@@ -39,6 +39,7 @@ cl::opt<std::string>
 cl::opt<unsigned> Budget("budget", cl::init(120), cl::value_desc("SECONDS"),
                          cl::desc("When to stop (default: 120)"), cl::sub(Tune),
                          cl::cat(options()));
+PixelFlags Pixels(Tune);
 CompileFlags Flags(Tune);
 
 using Trials = std::vector<Tuning::Trial>;
@@ -103,9 +104,13 @@ private:
   Error chooseInputs(ArrayRef<Signature> Entries) {
     for (const Signature &Entry : Entries)
       Inputs.push_back(randomInputs(Entry.Inputs, 0));
-    if (InputFiles.empty())
+    NNC_LET(Scaling, Pixels.resolve());
+    if (InputFiles.empty()) {
+      NNC_REQUIRE(Scaling.Mean.empty() && Scaling.Deviation.empty(),
+                  "--pixels, --mean and --std apply only to images");
       return Error::success();
-    NNC_LET(Calls, readInputs(InputFiles, Entries[0].Inputs, {}));
+    }
+    NNC_LET(Calls, readInputs(InputFiles, Entries[0].Inputs, Scaling));
     NNC_REQUIRE(Calls.size() == 1, "tune takes the inputs of one call");
     Inputs[0] = Calls[0];
     return Error::success();

@@ -164,9 +164,10 @@ Error Verifier::findFaultyKernel() {
     return Error::success();
   }
   blame(*First);
-  llvm::outs() << format("  only when fused, as in kernel {}: {}\n",
-                         printable(Found->second->kernel),
-                         llvm::join(B.shortNames(*Found->second), ", "));
+  llvm::outs() << format(
+      "  only when fused, as in kernel {}: {}\n",
+      printable(Found->second->kernel),
+      llvm::join(B.shortNames(*Found->second, Work->signature()), ", "));
   return Error::success();
 }
 

@@ -84,21 +84,32 @@ void readMetadata(ArrayRef<uint8_t> File, StringRef Path, Function &Main) {
   const metadata::SubgraphInfo &First = *Model->subgraphs()->Get(0);
 
   std::map<ValueId, Usage> Advice;
-  for (auto [Id, Input] : llvm::zip(Main.Arguments, all(First.inputs())))
+  for (auto [Id, Input] : llvm::zip(Main.Arguments, all(First.inputs()))) {
     for (const metadata::ProcessUnit *Unit : all(Input->process_units()))
-      if (const auto *Scaling = Unit->options_as_Normalization())
-        Advice[Id] = {firstChannels(Scaling->mean()),
-                      firstChannels(Scaling->deviation()),
-                      {}};
+      if (const auto *Scaling = Unit->options_as_Normalization()) {
+        Advice[Id].Mean = firstChannels(Scaling->mean());
+        Advice[Id].Deviation = firstChannels(Scaling->deviation());
+      }
+    if (const metadata::Content *Content = Input->content())
+      if (const metadata::Audio *Audio = Content->properties_as_Audio()) {
+        Advice[Id].SampleRate = Audio->sample_rate();
+        Advice[Id].AudioChannels = Audio->channels();
+      }
+  }
 
   // Few outputs have labels; the limit bounds the work on a damaged model.
   int FilesLeft = 16;
   for (auto [Id, Output] : llvm::zip(Main.Results, all(First.outputs())))
-    for (const metadata::PackedFile *Packed : all(Output->files()))
+    for (const metadata::PackedFile *Packed : all(Output->files())) {
+      // A classifier labels an axis, and a detector the values of an output.
+      bool LabelsValues = Packed->kind() == metadata::FileKind::ValueLabels;
+      if (LabelsValues)
+        Advice[Id].Role = OutputRole::DetectionClasses;
       // Further files are translations.
-      if (Packed->kind() == metadata::FileKind::AxisLabels && Packed->name() &&
-          Advice[Id].Labels.empty() && FilesLeft-- > 0)
+      if ((LabelsValues || Packed->kind() == metadata::FileKind::AxisLabels) &&
+          Packed->name() && Advice[Id].Labels.empty() && FilesLeft-- > 0)
         Advice[Id].Labels = readPackedFile(Path.str(), Packed->name()->c_str());
+    }
 
   for (auto &[Id, Found] : Advice)
     Main.Values[Id].Advice = std::make_shared<Usage>(std::move(Found));

@@ -40,7 +40,8 @@ parametersOf(ArrayRef<std::unique_ptr<manifest::TensorT>> Stored) {
           Shape(T->shape.begin(), T->shape.end()),
           {T->scales, T->zero_points, unsigned(T->quantized_axis)}},
          T->signature_name,
-         {T->mean, T->deviation, T->labels},
+         {T->mean, T->deviation, T->labels, T->sample_rate, T->audio_channels,
+          T->lowest, T->highest, OutputRole(T->role), T->class_count},
          T->producer});
   return Parameters;
 }
@@ -128,10 +129,40 @@ Origin Bundle::operatorAt(size_t Position) const {
   return {Stored.kind, Stored.name, Stored.index};
 }
 
-std::vector<std::string> Bundle::shortNames(const manifest::LaunchT &L) const {
+std::vector<std::string> Bundle::shortNames(const manifest::LaunchT &L,
+                                            const Signature &Entry) const {
   std::vector<std::string> Names;
   for (uint32_t Position : L.operators)
     Names.push_back(shortName(operatorAt(Position)));
+  for (const std::string &Name : copiedTensors(L, Entry))
+    Names.push_back("copy of " + quoteName(Name));
+  return Names;
+}
+
+std::string Bundle::kindOf(const manifest::LaunchT &L) const {
+  if (L.operators.empty())
+    return "copy";
+  // A kernel's name is that kind as an identifier, and a number.
+  StringRef Stem = StringRef(L.kernel).rsplit('_').first;
+  auto IsSpelled = [](char InStem, char InKind) {
+    return InStem == (llvm::isAlnum(InKind) ? llvm::toLower(InKind) : '_');
+  };
+  for (uint32_t Position : L.operators) {
+    const std::string &Kind = Manifest->operators[Position]->kind;
+    if (std::equal(Stem.begin(), Stem.end(), Kind.begin(), Kind.end(),
+                   IsSpelled))
+      return Kind;
+  }
+  return Manifest->operators[L.operators.front()]->kind;
+}
+
+std::vector<std::string> copiedTensors(const manifest::LaunchT &L,
+                                       const Signature &Entry) {
+  std::vector<std::string> Names;
+  if (L.operators.empty())
+    for (const manifest::Argument &A : L.arguments)
+      if (A.kind() == manifest::ArgumentKind::Output)
+        Names.push_back(Entry.Outputs[A.value()].Name);
   return Names;
 }
 
@@ -172,7 +203,7 @@ KernelGraph kernelGraph(const Bundle &B, const manifest::VariantT &Variant,
   for (const manifest::LaunchT *L : All) {
     size_t Self = G.Nodes.size();
     G.Nodes.push_back({{L->kernel}, true});
-    llvm::append_range(G.Nodes.back().Lines, B.shortNames(*L));
+    llvm::append_range(G.Nodes.back().Lines, B.shortNames(*L, S));
     for (const manifest::Argument &A : L->arguments) {
       if (A.kind() == manifest::ArgumentKind::Input)
         G.Edges.push_back({A.value(), Self, S.Inputs[A.value()].bytes()});

@@ -28,8 +28,12 @@ public:
   const manifest::ManifestT &manifest() const { return *Manifest; }
   ArrayRef<Signature> entries() const { return Entries; }
   Origin operatorAt(size_t Position) const;
-  /// The operators of \p L, each by its index and kind.
-  std::vector<std::string> shortNames(const manifest::LaunchT &L) const;
+  /// The operators of \p L, a launch of \p Entry, each by its index and kind.
+  /// One that computes none is a copy, and names its tensors instead.
+  std::vector<std::string> shortNames(const manifest::LaunchT &L,
+                                      const Signature &Entry) const;
+  /// The kind of the operator that \p L is named after, or "copy".
+  std::string kindOf(const manifest::LaunchT &L) const;
   /// The best variant, if \p Target is empty.
   Expected<const manifest::VariantT *> findVariant(StringRef Target) const;
 
@@ -39,6 +43,10 @@ private:
   std::unique_ptr<manifest::ManifestT> Manifest;
   std::vector<Signature> Entries;
 };
+
+/// The names of the outputs that \p L fills, if it computes no operator.
+std::vector<std::string> copiedTensors(const manifest::LaunchT &L,
+                                       const Signature &Entry);
 
 /// In the order in which the plan lists them, whatever they stand under.
 std::vector<const manifest::LaunchT *> launchesOf(const manifest::PlanT &Plan);

@@ -2,6 +2,7 @@
 
 #include "CallFolder.h"
 #include "Files.h"
+#include "InputRange.h"
 #include "Npy.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -38,7 +39,7 @@ Expected<Tensors> readCall(StringRef Folder, StringRef Stem,
   for (const Parameter &P : Parameters) {
     std::string Path = tensorFile(Folder, Stem, Values.size());
     NNC_LET(File, withContext(readFile(Path), Path));
-    NNC_LET(Value, withContext(parseNpy(File, P.Type),
+    NNC_LET(Value, withContext(parseArrayFor(File, P),
                                format("{}, for {}", Path, quoteName(P.Name))));
     Values.push_back(std::move(Value));
   }

@@ -40,7 +40,7 @@ void printLaunches(const Bundle &B, const manifest::VariantT &V) {
                     std::to_string(L->group_size),
                     formatAmount(double(L->arithmetic_operations), "op"),
                     formatBytes(L->bytes_moved),
-                    llvm::join(B.shortNames(*L), ", ")});
+                    llvm::join(B.shortNames(*L, Entry), ", ")});
     Launches.print(llvm::outs());
   }
 }

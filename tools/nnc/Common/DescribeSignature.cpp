@@ -14,6 +14,8 @@ std::string describeValues(const Parameter &P) {
     Text = format("scale {}, zero point {}", Q.scale(), Q.zeroPoint());
   if (!P.Advice.Labels.empty())
     Text += Text.empty() ? "with labels" : ", with labels";
+  if (P.Advice.SampleRate)
+    Text += format("{}{} Hz", Text.empty() ? "" : ", ", P.Advice.SampleRate);
   return Text;
 }
 

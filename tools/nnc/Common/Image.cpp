@@ -1,12 +1,11 @@
-//===- Image.cpp - Photos as inputs ---------------------------------------===//
+//===- Image.cpp - Pictures as inputs -------------------------------------===//
 
 #include "Image.h"
-#include "Files.h"
+#include "Bitmap.h"
+#include "InputRange.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/DataExtractor.h"
 
-#include <stb_image.h>
 #include <stb_image_resize.h>
 
 #include <cmath>
@@ -22,7 +21,7 @@ struct Layout {
   bool ChannelsFirst;
 };
 
-Expected<Layout> layoutOf(const TensorType &Type) {
+std::optional<Layout> layoutOf(const TensorType &Type) {
   SmallVector<int, 4> D(Type.Dims.begin(), Type.Dims.end());
   auto IsChannels = [](int Count) {
     return Count == 1 || Count == 3 || Count == 4;
@@ -37,21 +36,7 @@ Expected<Layout> layoutOf(const TensorType &Type) {
     if (Rank == 3 || (Rank == 2 && D[0] > 1))
       return Layout{D[Rank - 2], D[Rank - 1], 1, false};
   }
-  return fail("an input of {} does not take an image", describeShape(Type));
-}
-
-/// The Exif data of a JPEG, which is in one of the segments at its start.
-StringRef exifOf(StringRef File) {
-  if (!File.consume_front("\xFF\xD8"))
-    return {};
-  while (File.size() >= 4 && File[0] == '\xFF') {
-    size_t End = 2 + (uint8_t(File[2]) << 8 | uint8_t(File[3]));
-    StringRef Segment = File.slice(4, End);
-    if (File[1] == '\xE1' && Segment.consume_front(StringRef("Exif\0\0", 6)))
-      return Segment;
-    File = File.substr(End);
-  }
-  return {};
+  return std::nullopt;
 }
 
 /// What turns stored pixels upright: cameras record it, and leave the pixels.
@@ -62,27 +47,50 @@ struct Orientation {
   bool MirroredY = false;
 };
 
-Orientation orientationOf(StringRef File) {
-  constexpr uint16_t OrientationTag = 0x112;
-  StringRef Exif = exifOf(File);
-  // Reads beyond the end give zero.
-  llvm::DataExtractor Tiff(Exif, /*IsLittleEndian=*/Exif.take_front() == "I",
-                           4);
-  auto U16 = [&](uint64_t At) { return Tiff.getU16(&At); };
-  uint64_t At = 4, Directory = Tiff.getU32(&At);
-  for (uint64_t I = 0; I < U16(Directory); ++I) {
-    uint64_t Field = Directory + 2 + 12 * I;
-    if (int V = U16(Field + 8); U16(Field) == OrientationTag && V <= 8)
-      return {V >= 5, V == 2 || V == 3 || V >= 7,
-              V == 3 || V == 4 || V == 6 || V == 7};
+/// Exif numbers them from 1.
+Orientation orientationOf(int Exif) {
+  constexpr Orientation All[] = {{false, false, false}, {false, true, false},
+                                 {false, true, true},   {false, false, true},
+                                 {true, false, false},  {true, false, true},
+                                 {true, true, true},    {true, true, false}};
+  return Exif >= 1 && Exif <= int(std::size(All)) ? All[Exif - 1]
+                                                  : Orientation();
+}
+
+/// Lays \p B on white, as a viewer does, and packs its pixels as RGB or grey.
+/// Returns whether it had transparent parts.
+Expected<bool> dropAlpha(Bitmap &B, int Channels) {
+  constexpr unsigned White = 255;
+  bool IsTransparent = false, HasInk = false, IsAllWhite = true;
+  size_t End = 0;
+  for (size_t At = 0; At < B.Pixels.size(); At += Bitmap::Channels) {
+    unsigned Alpha = B.Pixels[At + 3], Rgb[3];
+    for (int C = 0; C < 3; ++C) {
+      Rgb[C] =
+          (B.Pixels[At + C] * Alpha + White * (White - Alpha) + White / 2) /
+          White;
+      IsAllWhite &= Rgb[C] == White;
+    }
+    IsTransparent |= Alpha < White;
+    HasInk |= Alpha > 0;
+    // The luma of ITU-R BT.601.
+    if (Channels == 1)
+      Rgb[0] = (299 * Rgb[0] + 587 * Rgb[1] + 114 * Rgb[2] + 500) / 1000;
+    for (int C = 0; C < Channels; ++C)
+      B.Pixels[End++] = Rgb[C];
   }
-  return {};
+  B.Pixels.resize(End);
+  NNC_REQUIRE(
+      !(IsTransparent && HasInk && IsAllWhite),
+      "the image is white on a transparent ground, which nnc takes to be "
+      "white too; save it with a background");
+  return IsTransparent;
 }
 
 /// An upright image of the input's size.
 class Pixels {
 public:
-  static Expected<Pixels> decode(const Data &File, const Layout &L);
+  static Expected<Pixels> decode(StringRef File, const Layout &L);
 
   /// Number \p I of the input.
   uint8_t at(size_t I) const {
@@ -108,30 +116,32 @@ private:
   std::vector<uint8_t> Bytes;
 };
 
-Expected<Pixels> Pixels::decode(const Data &File, const Layout &L) {
-  ArrayRef<uint8_t> Encoded = File.bytes().take_front(INT32_MAX);
-  int Width = 0, Height = 0, Channels = 0;
-  std::unique_ptr<uint8_t, void (*)(void *)> Decoded(
-      stbi_load_from_memory(Encoded.data(), int(Encoded.size()), &Width,
-                            &Height, &Channels, L.Channels),
-      stbi_image_free);
-  NNC_REQUIRE(Decoded, "cannot decode the image: {}",
-              StringRef(stbi_failure_reason()));
+Expected<Pixels> Pixels::decode(StringRef File, const Layout &L) {
+  NNC_LET(B, decodeImage(File));
   Pixels P;
   P.L = L;
-  P.Turn = orientationOf(textOf(File));
+  P.Turn = orientationOf(B.Orientation);
   P.Width = P.Turn.Transposed ? L.Height : L.Width;
   P.Height = P.Turn.Transposed ? L.Width : L.Height;
-  P.Bytes.resize(size_t(L.Width) * L.Height * L.Channels);
-  P.History = format("{}x{}", Width, Height);
+  P.History = format("{}x{}", B.Width, B.Height);
   if (P.Turn.Transposed || P.Turn.MirroredX || P.Turn.MirroredY)
     P.History += ", turned upright";
-  if (Width == P.Width && Height == P.Height) {
-    std::copy_n(Decoded.get(), P.Bytes.size(), P.Bytes.begin());
+  bool KeepsAlpha = L.Channels == Bitmap::Channels;
+  if (!KeepsAlpha) {
+    NNC_LET(IsTransparent, dropAlpha(B, L.Channels));
+    P.History += IsTransparent ? ", laid on white" : "";
+  }
+  if (B.Width == P.Width && B.Height == P.Height) {
+    P.Bytes = std::move(B.Pixels);
   } else {
-    NNC_REQUIRE(stbir_resize_uint8(Decoded.get(), Width, Height, 0,
-                                   P.Bytes.data(), P.Width, P.Height, 0,
-                                   L.Channels),
+    P.Bytes.resize(size_t(L.Width) * L.Height * L.Channels);
+    // The colours of transparent pixels must not bleed into their neighbours.
+    int AlphaChannel = KeepsAlpha ? L.Channels - 1 : STBIR_ALPHA_CHANNEL_NONE;
+    NNC_REQUIRE(stbir_resize_uint8_generic(
+                    B.Pixels.data(), B.Width, B.Height, 0, P.Bytes.data(),
+                    P.Width, P.Height, 0, L.Channels, AlphaChannel, 0,
+                    STBIR_EDGE_CLAMP, STBIR_FILTER_DEFAULT,
+                    STBIR_COLORSPACE_LINEAR, nullptr),
                 "there is not enough memory to resize the image");
     P.History += format(", stretched to {}x{}", L.Width, L.Height);
   }
@@ -162,47 +172,78 @@ Expected<std::string> perChannel(std::vector<float> &Values, float Default,
   return llvm::join(Words, ",");
 }
 
-Expected<ImageInput> scale(const Pixels &P, const TensorType &Type,
+Expected<ImageInput> scale(const Pixels &P, const Parameter &Input,
                            size_t Channels, Usage By, StringRef Reason) {
   NNC_LET(Mean, perChannel(By.Mean, 0, Channels, "the mean"));
   NNC_LET(Deviation, perChannel(By.Deviation, 1, Channels, "the std"));
   NNC_REQUIRE(!llvm::is_contained(By.Deviation, 0.0F), "the std is zero");
-  Tensor Value = makeTensor(Type, [&](size_t I) {
+  auto Scaled = [&](size_t I) {
     size_t C = P.channelOf(I);
     return (float(P.at(I)) - By.Mean[C]) / By.Deviation[C];
-  });
-  return ImageInput{
-      Value, format("{}; pixels of 0 to 255 become (pixel - {}) / {}, {}",
-                    P.History, Mean, Deviation, Reason)};
+  };
+  std::string Formula = format("(pixel - {}) / {}", Mean, Deviation);
+  NNC_TRY(withContext(checkInputRange(Input, Scaled), "as " + Formula));
+  return ImageInput{makeTensor(Input.Type, Scaled),
+                    format("{}; pixels of 0 to 255 become {}, {}", P.History,
+                           Formula, Reason)};
+}
+
+Error askForPixelRange(const Parameter &Input) {
+  RealRange Held = Input.Type.Quant ? realRangeOf(Input.Type)
+                                    : RealRange{Input.Advice.Lowest,
+                                                Input.Advice.Highest, 0};
+  std::string Hint = Held.Low < Held.High
+                         ? format(" (it quantizes them from {:.3g} to {:.3g})",
+                                  Held.Low, Held.High)
+                         : "";
+  return fail(
+      "the model does not say in which range it takes pixels{}, and the wrong "
+      "one gives wrong results. Choose the one that it was trained with:\n"
+      "  --pixels 0..255    as they are: EfficientNet, and models that rescale "
+      "by themselves\n"
+      "  --pixels 0..1      pixel / 255: YOLO, and most of TensorFlow Hub\n"
+      "  --pixels -1..1     pixel / 127.5 - 1: MobileNet v1 and v2, Inception\n"
+      "  --pixels imagenet  by ImageNet's mean and std: most models from "
+      "PyTorch\n"
+      "  --mean M --std S   (pixel - M) / S",
+      Hint);
 }
 
 } // namespace
 
-bool isImage(const Data &File) {
-  StringRef Text = textOf(File);
-  return Text.consume_front("\xFF\xD8\xFF") || Text.consume_front("\x89PNG");
+bool hasPictureShape(const TensorType &Type) {
+  constexpr int MinSide = 16;
+  std::optional<Layout> L = layoutOf(Type);
+  // Without a dimension for channels, it may as well be a sequence.
+  bool HasChannels =
+      L && (Type.Dims.size() == 4 ||
+            (Type.Dims.size() == 3 && Type.Dims[2] == L->Channels));
+  return HasChannels && std::min(L->Height, L->Width) >= MinSide;
 }
 
-Expected<ImageInput> parseImage(const Data &File, const Parameter &Input,
+Expected<ImageInput> parseImage(StringRef File, const Parameter &Input,
                                 const Usage &Given) {
   const TensorType &Type = Input.Type;
-  NNC_LET(L, layoutOf(Type));
-  NNC_LET(P, Pixels::decode(File, L));
+  std::optional<Layout> L = layoutOf(Type);
+  NNC_REQUIRE(L, "an input of {} does not take an image", describeShape(Type));
+  NNC_LET(P, Pixels::decode(File, *L));
   bool HoldsReals = isFloat(Type.Element) || Type.Quant;
   if (scalesPixels(Given))
-    return scale(P, Type, L.Channels, Given, "as given");
+    return scale(P, Input, L->Channels, Given, "as given");
   if (scalesPixels(Input.Advice) && HoldsReals)
-    return scale(P, Type, L.Channels, Input.Advice, "by the model's metadata");
-  StringRef Assumed = "by assumption (see --mean and --std)";
+    return scale(P, Input, L->Channels, Input.Advice,
+                 "by the model's metadata");
   if (HoldsReals && !is8Bit(Type.Element))
-    return scale(P, Type, L.Channels, {{127.5F}, {127.5F}, {}}, Assumed);
+    return askForPixelRange(Input);
 
+  // Calibration spreads the pixels, however they were scaled, over the codes.
   int Black = Type.Element == Scalar::I8 ? -128 : 0;
   Tensor Codes = makeTensor({Type.Element, Type.Dims, {}},
                             [&](size_t I) { return P.at(I) + Black; });
-  return ImageInput{{Type, Codes.Contents},
-                    format("{}; pixels are stored as {} to {}, {}", P.History,
-                           Black, Black + 255, Assumed)};
+  return ImageInput{
+      {Type, Codes.Contents},
+      format("{}; pixels are stored as {} to {}, by assumption (see --pixels)",
+             P.History, Black, Black + 255)};
 }
 
 } // namespace nnc::tool

@@ -1,4 +1,4 @@
-//===- Image.h - Photos as inputs -------------------------------*- C++ -*-===//
+//===- Image.h - Pictures as inputs -----------------------------*- C++ -*-===//
 
 #ifndef NNC_TOOLS_COMMON_IMAGE_H
 #define NNC_TOOLS_COMMON_IMAGE_H
@@ -7,8 +7,8 @@
 
 namespace nnc::tool {
 
-/// Whether \p File starts as a JPEG or a PNG does.
-bool isImage(const Data &File);
+/// Whether \p Type has the channels and the size of a photo.
+bool hasPictureShape(const TensorType &Type);
 
 struct ImageInput {
   Tensor Value;
@@ -16,10 +16,11 @@ struct ImageInput {
   std::string Assumptions;
 };
 
-/// Turns an image upright, stretches it to the size of \p Input, and scales its
-/// pixels: by \p Given unless that is empty, else as the model advises, else to
-/// the codes of an 8-bit input or to [-1, 1].
-Expected<ImageInput> parseImage(const Data &File, const Parameter &Input,
+/// Turns an image upright, lays it on white, stretches it to the size of
+/// \p Input, and scales its pixels: by \p Given unless that is empty, else as
+/// the model advises, else to the codes of an 8-bit input. The range of any
+/// other input of real numbers is not guessed.
+Expected<ImageInput> parseImage(StringRef File, const Parameter &Input,
                                 const Usage &Given);
 
 } // namespace nnc::tool

@@ -1,10 +1,13 @@
 //===- Inputs.cpp - Inputs as the command line gives them -----------------===//
 
 #include "Inputs.h"
+#include "Audio.h"
+#include "Bitmap.h"
 #include "CallFolder.h"
 #include "Command.h"
 #include "Files.h"
 #include "Image.h"
+#include "InputRange.h"
 #include "Npy.h"
 #include "Text.h"
 
@@ -54,6 +57,29 @@ Expected<std::vector<StringRef>> assignFiles(ArrayRef<std::string> Arguments,
   return Files;
 }
 
+/// The values of \p Input in each call. Only sound can last for several.
+Expected<Tensors> parseInput(const Data &File, StringRef Path,
+                             const Parameter &Input, const Usage &Scaling) {
+  StringRef Bytes = textOf(File);
+  if (isImage(Bytes)) {
+    NNC_LET(Image, parseImage(Bytes, Input, Scaling));
+    note(format("{}: {}", Path, Image.Assumptions));
+    return Tensors{Image.Value};
+  }
+  if (isWav(Bytes)) {
+    NNC_LET(Audio, parseWav(Bytes, Input));
+    note(format("{}: {}", Path, Audio.Assumptions));
+    return std::move(Audio.Windows);
+  }
+  // The reader of arrays has its own advice for a zip archive.
+  NNC_REQUIRE(
+      isNpy(Bytes) || Bytes.consume_front("PK"),
+      "not a .npy file, an image (JPEG, PNG, WebP, BMP, GIF or TIFF) or a "
+      "WAV file");
+  NNC_LET(Array, parseArrayFor(File, Input));
+  return Tensors{Array};
+}
+
 } // namespace
 
 Expected<std::vector<Tensors>> readInputs(ArrayRef<std::string> Arguments,
@@ -61,7 +87,7 @@ Expected<std::vector<Tensors>> readInputs(ArrayRef<std::string> Arguments,
                                           const Usage &Scaling) {
   bool ScalingUnused = !Scaling.Mean.empty() || !Scaling.Deviation.empty();
   auto Unused = [] {
-    return usageError("--mean and --std apply only to images");
+    return usageError("--pixels, --mean and --std apply only to images");
   };
   if (Arguments.size() == 1 && isFolder(Arguments[0])) {
     if (ScalingUnused)
@@ -69,23 +95,25 @@ Expected<std::vector<Tensors>> readInputs(ArrayRef<std::string> Arguments,
     return readCalls(Arguments[0], "in", Wanted);
   }
   NNC_LET(Paths, assignFiles(Arguments, Wanted));
-  Tensors Values;
+  std::vector<Tensors> Calls(1);
   for (const auto &[Path, Input] : llvm::zip(Paths, Wanted)) {
     NNC_LET(File, withContext(readFile(Path), Path));
     std::string Context = format("{}, for {}", Path, quoteName(Input.Name));
-    if (!isImage(File)) {
-      NNC_LET(Value, withContext(parseNpy(File, Input.Type), Context));
-      Values.push_back(Value);
-      continue;
-    }
-    NNC_LET(Image, withContext(parseImage(File, Input, Scaling), Context));
-    note(format("{}: {}", Path, Image.Assumptions));
-    Values.push_back(Image.Value);
-    ScalingUnused = false;
+    NNC_LET(Values,
+            withContext(parseInput(File, Path, Input, Scaling), Context));
+    ScalingUnused &= !isImage(textOf(File));
+    // The other inputs may be state, which would have to change at each step.
+    NNC_REQUIRE(Values.size() == 1 || Wanted.size() == 1,
+                "{}: the sound is longer than the input, {}, and only a model "
+                "with one input is run in steps; shorten it",
+                Context, describeShape(Input.Type));
+    Calls.resize(Values.size());
+    for (auto [Call, Value] : llvm::zip(Calls, Values))
+      Call.push_back(std::move(Value));
   }
   if (ScalingUnused)
     return Unused();
-  return std::vector<Tensors>{Values};
+  return Calls;
 }
 
 Tensors randomInputs(ArrayRef<Parameter> Wanted, unsigned Seed) {

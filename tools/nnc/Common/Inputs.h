@@ -8,8 +8,9 @@
 namespace nnc::tool {
 
 /// The calls that \p Arguments describe: one folder (see CallFolder.h), or a
-/// .npy file or an image for each input, as FILE in order or as NAME=FILE.
-/// \p Scaling, unless it is empty, overrides the model's advice on images.
+/// .npy file, an image or a WAV file for each input, as FILE in order or as
+/// NAME=FILE. \p Scaling, unless it is empty, overrides the model's advice on
+/// images.
 Expected<std::vector<Tensors>> readInputs(ArrayRef<std::string> Arguments,
                                           ArrayRef<Parameter> Wanted,
                                           const Usage &Scaling);

@@ -89,17 +89,47 @@ Expected<KernelTimes> KernelTimes::measure(Session &S, const Workload &Work,
   return T;
 }
 
+std::vector<KindTime> KernelTimes::totalsByKind() const {
+  std::map<std::string, KindTime> ByName;
+  for (const LaunchTime &T : Launches) {
+    std::string Kind = Work->Compiled.kindOf(*T.Launch);
+    KindTime &Total = ByName.try_emplace(Kind, KindTime{Kind}).first->second;
+    ++Total.Kernels;
+    Total.Seconds += T.Seconds;
+  }
+  std::vector<KindTime> Totals;
+  llvm::append_range(Totals, llvm::make_second_range(ByName));
+  llvm::stable_sort(Totals, [](const KindTime &A, const KindTime &B) {
+    return A.Seconds > B.Seconds;
+  });
+  return Totals;
+}
+
 json::Object KernelTimes::toJson() const {
+  auto ShareOf = [&](double Seconds) {
+    return DeviceSeconds > 0 ? Seconds / DeviceSeconds : 0;
+  };
+  json::Array Kinds;
+  for (const KindTime &Total : totalsByKind())
+    Kinds.push_back(json::Object{{"kind", jsonText(Total.Kind)},
+                                 {"kernels", int64_t(Total.Kernels)},
+                                 {"device_ms", Total.Seconds * 1e3},
+                                 {"share", ShareOf(Total.Seconds)}});
   json::Array Kernels;
   for (const LaunchTime &T : Launches) {
     json::Array Operators;
     for (uint32_t Position : T.Launch->operators)
       Operators.push_back(tool::jsonOf(Work->Compiled.operatorAt(Position)));
+    json::Array Copies;
+    for (const std::string &Name : copiedTensors(*T.Launch, Work->signature()))
+      Copies.push_back(jsonText(Name));
     Kernels.push_back(json::Object{
+        {"kind", jsonText(Work->Compiled.kindOf(*T.Launch))},
+        {"copies", std::move(Copies)},
         {"kernel", jsonText(T.Launch->kernel)},
         {"count", int64_t(T.Count)},
         {"device_ms", T.Seconds * 1e3},
-        {"share", DeviceSeconds > 0 ? T.Seconds / DeviceSeconds : 0},
+        {"share", ShareOf(T.Seconds)},
         {"groups", T.Launch->groups},
         {"group_size", T.Launch->group_size},
         {"arithmetic_operations", int64_t(T.Launch->arithmetic_operations)},
@@ -115,7 +145,8 @@ json::Object KernelTimes::toJson() const {
                       {"peak_gops", Limits.OperationsPerSecond / 1e9},
                       {"peak_gbps", Limits.BytesPerSecond / 1e9},
                       {"arena_bytes", int64_t(Variant->arena_bytes)},
-                      {"kernels", std::move(Kernels)}};
+                      {"kernels", std::move(Kernels)},
+                      {"kinds", std::move(Kinds)}};
 }
 
 json::Object KernelTimes::toTrace() const {

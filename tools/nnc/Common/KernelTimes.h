@@ -27,12 +27,22 @@ private:
   }
 };
 
+/// The kernels that are named after one kind of operator.
+struct KindTime {
+  std::string Kind;
+  size_t Kernels = 0;
+  double Seconds = 0;
+};
+
 /// It refers to the workload that was measured.
 struct KernelTimes {
   /// Runs the first call of \p Work for about \p Seconds.
   /// \p S must have been opened for profiling.
   static Expected<KernelTimes> measure(Session &S, const Workload &Work,
                                        double Seconds);
+
+  /// The slowest kind first.
+  std::vector<KindTime> totalsByKind() const;
 
   /// What `nnc profile --json` prints.
   json::Object toJson() const;

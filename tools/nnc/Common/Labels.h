@@ -9,10 +9,10 @@
 
 namespace nnc::tool {
 
-/// One label for each of \p Classes, from a file in UTF-8 or UTF-16 that has a
-/// label a line. If every line starts with an index, classes may be left out,
-/// and their labels are empty. Where only one side counts a background class,
-/// a note says so; any other mismatch is an error.
+/// One label for each of \p Classes, from a file in any form that
+/// docs/command-line.md lists. Classes that it leaves out get an empty label.
+/// Where only one side counts a background class, a note says so; any other
+/// mismatch, and any doubt about which class a label names, is an error.
 Expected<std::vector<std::string>> parseLabels(StringRef File, size_t Classes);
 
 } // namespace nnc::tool

@@ -179,16 +179,19 @@ bool hasShape(ArrayRef<int64_t> Dims, ArrayRef<int64_t> Wanted) {
 
 bool isNpy(StringRef File) { return File.consume_front(Magic); }
 
-Expected<Tensor> parseNpy(const Data &File, const TensorType &Wanted) {
+Expected<Tensor> parseNpy(const Data &File, const TensorType &Wanted,
+                          llvm::function_ref<Error(RealValues)> CheckFloats) {
   NNC_LET(A, parseArray(File));
   NNC_REQUIRE(hasShape(A.Dims, Wanted.Dims),
               "wrong shape: expected {}, but the file holds {}",
               describeShape(Wanted), A.describe());
   Scalar Type = Wanted.Element;
+  bool TakesFloats = A.Kind == 'f' && (isFloat(Type) || Wanted.Quant);
+  if (TakesFloats && CheckFloats)
+    NNC_TRY(CheckFloats([&](size_t I) { return A.floating(I); }));
   if (A.holds(Type) && A.Kind != 'b' && !A.BigEndian && !A.ColumnMajor)
     return Tensor{Wanted, Data::from(A.Bytes.vec())};
-  if ((A.Kind == 'f' && (isFloat(Type) || Wanted.Quant)) ||
-      (A.Kind == 'c' && Type == Scalar::C64))
+  if (TakesFloats || (A.Kind == 'c' && Type == Scalar::C64))
     return convertFloats(A, Wanted);
   // Integers of another type could be codes or real values, so a quantized
   // tensor does not take them.

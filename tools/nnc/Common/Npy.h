@@ -12,8 +12,11 @@ bool isNpy(StringRef File);
 /// The array in \p File, of any version, byte order and layout, as \p Wanted.
 /// It may lack a leading dimension of 1. Floats convert to any float or
 /// quantized type, and integers to an unquantized type that holds them; any
-/// other mismatch is an error.
-Expected<Tensor> parseNpy(const Data &File, const TensorType &Wanted);
+/// other mismatch is an error. \p CheckFloats, if given, may refuse floats
+/// before they are converted.
+Expected<Tensor>
+parseNpy(const Data &File, const TensorType &Wanted,
+         llvm::function_ref<Error(RealValues)> CheckFloats = {});
 
 /// NumPy has no bfloat16: that is written as float32.
 void writeNpy(const Tensor &T, llvm::raw_ostream &OS);

@@ -29,13 +29,7 @@ RunFlags::RunFlags(Command &Owner)
           cl::desc(
               "Trust a new device without trying the bundle's test vector"),
           cl::sub(Owner), cl::cat(options())),
-      Mean(
-          "mean", cl::CommaSeparated, cl::value_desc("M,..."),
-          cl::desc("Images become (pixel - mean) / std, pixels being 0 to 255"),
-          cl::sub(Owner), cl::cat(options())),
-      Deviation("std", cl::CommaSeparated, cl::value_desc("S,..."),
-                cl::desc("See --mean; each takes one value, or one a channel"),
-                cl::sub(Owner), cl::cat(options())),
+      Pixels(Owner),
       Seed("seed", cl::value_desc("N"), cl::desc("The seed of random inputs"),
            cl::sub(Owner), cl::cat(options())),
       Compiling(Owner) {}
@@ -72,13 +66,14 @@ Expected<Workload> RunFlags::load(Bundle B) const {
   NNC_LET(Where, placement());
   NNC_LET(Entry, withContext(findEntry(B.entries(), EntryName), Path));
   ArrayRef<Parameter> Wanted = B.entries()[Entry].Inputs;
-  if (hasInputs() ? hasSeed() : !Mean.empty() || !Deviation.empty())
-    return usageError("--mean and --std are for images, and --seed for when no "
-                      "input is given");
+  NNC_LET(Scaling, Pixels.resolve());
+  if (hasInputs() ? hasSeed()
+                  : !Scaling.Mean.empty() || !Scaling.Deviation.empty())
+    return usageError(
+        "--pixels, --mean and --std are for images, and --seed for when no "
+        "input is given");
   if (!hasInputs())
     return Workload{std::move(B), Entry, {randomInputs(Wanted, Seed)}, Where};
-  Usage Scaling{
-      {Mean.begin(), Mean.end()}, {Deviation.begin(), Deviation.end()}, {}};
   NNC_LET(Calls, readInputs(Inputs, Wanted, Scaling));
   return Workload{std::move(B), Entry, std::move(Calls), Where};
 }

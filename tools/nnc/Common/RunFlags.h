@@ -4,6 +4,7 @@
 #define NNC_TOOLS_COMMON_RUNFLAGS_H
 
 #include "CompileFlags.h"
+#include "PixelFlags.h"
 #include "Session.h"
 
 namespace nnc::tool {
@@ -58,8 +59,7 @@ private:
   cl::opt<nnc_backend> Backend;
   cl::opt<std::string> Device;
   cl::opt<bool> NoSelfCheck;
-  cl::list<float> Mean;
-  cl::list<float> Deviation;
+  PixelFlags Pixels;
   cl::opt<unsigned> Seed;
   CompileFlags Compiling;
 };

@@ -1,5 +1,7 @@
 //===- StbImage.cpp - The implementation of stb's headers -----------------===//
 
+#define STBI_ONLY_BMP
+#define STBI_ONLY_GIF
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
 #define STBI_NO_STDIO

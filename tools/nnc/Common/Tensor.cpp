@@ -78,8 +78,7 @@ double Tensor::real(size_t I) const {
          Type.Quant.scale(Channel);
 }
 
-Tensor makeTensor(const TensorType &Type,
-                  llvm::function_ref<double(size_t)> Real) {
+Tensor makeTensor(const TensorType &Type, RealValues Real) {
   return fill(Type, [&](size_t I) { return encode(Type, I, Real(I)); });
 }
 

@@ -22,10 +22,12 @@ struct Tensor {
   double real(size_t I) const;
 };
 
+/// Gives what each number of a tensor stands for.
+using RealValues = llvm::function_ref<double(size_t)>;
+
 /// The tensor whose number I stands for `Real(I)`. Integers are rounded, ties
 /// away from zero, and saturate.
-Tensor makeTensor(const TensorType &Type,
-                  llvm::function_ref<double(size_t)> Real);
+Tensor makeTensor(const TensorType &Type, RealValues Real);
 
 /// Values that follow from \p Seed alone: floats in [-1, 1), any code of a
 /// quantized or 8-bit type, and other integers in \p Integers.

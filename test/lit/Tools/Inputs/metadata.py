@@ -1,5 +1,6 @@
 """A TFLite model that says how to scale images, and packs its labels."""
 
+import wave
 import zipfile
 from pathlib import Path
 
@@ -37,10 +38,10 @@ def build(root, identifier):
     return bytes(b.Output())
 
 
-def write_model(metadata, compression=zipfile.ZIP_STORED):
+def write_model(metadata, compression=zipfile.ZIP_STORED, shape=(1, 1, 1, 3)):
     """Its one tensor is both the input and the output."""
     ends = np.int32([0])
-    subgraph = {0: [{0: np.int32([1, 1, 1, 3]), 3: "rgb"}], 1: ends, 2: ends}
+    subgraph = {0: [{0: np.int32(shape), 3: "rgb"}], 1: ends, 2: ends}
     blobs = [{}, {0: np.frombuffer(metadata, "uint8")}]
     model = {0: 3, 2: [subgraph], 4: blobs, 6: [{0: "TFLITE_METADATA", 1: 1}]}
     Path("model").write_bytes(build(model, b"TFL3"))
@@ -72,4 +73,18 @@ assert "1 14.0000 green" in best("model")
 
 # Damaged metadata leaves a model that runs.
 write_model(metadata[:40])
-assert "by assumption" in best("model")
+assert "2 35.0000" in best("model", "--pixels=0..255")
+assert "--pixels 0..1" in nnc("run", "model", "a.png", status=1)
+
+# Sound must have the rate that the model states.
+AUDIO = 4
+content = {0: AUDIO, 1: {0: 16000, 1: 1}}
+write_model(build({3: [{2: [{3: content}]}]}, b"M001"), shape=[1, 64])
+nnc("model", "-o", "bundle", "--target=generic")
+for rate in 16000, 44100:
+    with wave.open(f"{rate}.wav", "wb") as sound:
+        sound.setparams((1, 2, rate, 0, "NONE", ""))
+        sound.writeframes(np.full(64, 8192, "<i2").tobytes())
+assert "[0.25, 0.25," in nnc("run", "bundle", "16000.wav", "--backend=reference")
+message = "sampled at 44100 Hz, but the model takes 16000 Hz"
+assert message in nnc("run", "bundle", "44100.wav", status=1)

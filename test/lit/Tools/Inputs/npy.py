@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from harness import Echo, assert_same
+from harness import Echo, assert_same, nnc
 
 TYPES = {
     "bool": "bool", "i8": "int8", "u8": "uint8", "i16": "int16", "u16": "uint16",
@@ -16,6 +16,8 @@ echo = Echo(
     empty="f32[0, 3]",
     bf16="bf16[2]",
     codes="i8[6]<0.5, 3>",
+    mobilenet="i8[1, 16, 16, 3]<0.0078125, 0>",
+    resnet="i8[1, 16, 16, 3]<1, -128>",
     channels="i8[2, 2]<[0.5, 0.25], [0, 0], axis=1>",
 )
 
@@ -45,9 +47,37 @@ assert_same(echo.read("empty", saved(np.zeros((0, 3)))), np.zeros((0, 3), "float
 assert_same(echo.read("bf16", saved([1.0, 1.01])), np.float32([1, 1.0078125]))
 
 # Floats are quantized: ties go away from zero, and the ends saturate.
-reals = [0.25, -0.25, 1.1, 1000, -np.inf, 0]
+reals = [0.25, -0.25, 1.1, 63, -70, 0]
 assert_same(echo.read("codes", saved(reals)), np.int8([4, 2, 5, 127, -128, 3]))
 assert_same(echo.read("channels", saved(np.ones((2, 2)))), np.int8([[2, 4], [2, 4]]))
+
+# A few outliers saturate, but values of another scale are refused.
+pixels = (np.arange(768, dtype="float32") % 256).reshape(1, 16, 16, 3)
+spiky = pixels / 128 - 1
+spiky[0, 0, :2] = [[1000], [-np.inf]]
+codes = (spiky * 128).clip(-128, 127).astype("int8")
+assert_same(echo.read("mobilenet", saved(spiky)), codes)
+assert_same(echo.read("resnet", saved(pixels)), (pixels - 128).astype("int8"))
+both = "from 0 to 255, but the tensor's range is -1 to 0.99219, so 99% of them"
+echo.refuses(both, "mobilenet", saved(pixels))
+Path("call").mkdir()
+np.save("call/in0.npy", pixels)
+echo.refuses(both, "mobilenet", "call")
+echo.refuses("would saturate", "mobilenet", saved((pixels - 120) / 58))
+echo.refuses("would erase the picture", "resnet", saved(pixels / 255))
+echo.refuses("range is -65504 to 65504", "f16", saved(numbers * 1e4))
+
+# The converter's default: float inputs, which the model quantizes itself.
+Path("wrapped.nnir").write_text("""entry @main(%x: f32[1, 16, 16, 3]) {
+  %q: i8<0.0078125, 0> = quantize(%x)
+  %y: f32 = dequantize(%q)
+  return %y
+}""")
+nnc("wrapped.nnir", "-o", "wrapped", "--target=generic")
+wrapped = "run", "wrapped", "--backend=reference", "-o", "out"
+assert both in nnc(*wrapped, saved(pixels), status=1)
+nnc(*wrapped, saved(spiky))
+assert_same(np.load("out/out0.npy"), codes.astype("float32") / 128)
 
 echo.refuses("element 0 is NaN", "codes", saved([np.nan] * 6))
 echo.refuses("expected int8[6] or floats", "codes", saved(np.zeros(6, "uint8")))
