@@ -66,7 +66,7 @@ void printSummary(const Parameter &Output, const Tensor &T) {
 Error runRun() {
   if (Top == 0)
     return usageError("--top must be at least 1");
-  NNC_LET(Work, Flags.load(Flags.backend()));
+  NNC_LET(Work, Flags.loadChecked());
   Signature Entry = Work.signature();
   if (!Flags.hasInputs() && !Flags.hasSeed() && !Entry.Inputs.empty())
     return usageError(
@@ -82,7 +82,7 @@ Error runRun() {
     NNC_TRY(checkOutputFolder(OutputFolder, Work.Calls.size(),
                               Entry.Outputs.size()));
 
-  NNC_LET(Model, Flags.start(Work));
+  NNC_LET(Model, Session::open(Work.Compiled, Work.Where));
   NNC_LET(Results, withContext(Model.callAll(Work.Entry, Work.Calls),
                                Flags.describeInputs()));
   if (!OutputFolder.empty())

@@ -78,15 +78,12 @@ Expected<Workload> RunFlags::load(Bundle B) const {
   return Workload{std::move(B), Entry, std::move(Calls), Where};
 }
 
-Expected<Session> RunFlags::start(Workload &Work) const {
-  Expected<Session> First = Session::open(Work.Compiled, Work.Where);
-  if (First || namesBundle() || Backend != NNC_BACKEND_AUTO || !Device.empty())
-    return First;
-  // The runtime gives its reason again, as a notice or as an error.
-  llvm::consumeError(First.takeError());
-  NNC_LET(Complete, compileModel(NNC_BACKEND_REFERENCE));
-  Work.Compiled = std::move(Complete);
-  return Session::open(Work.Compiled, Work.Where);
+Expected<Workload> RunFlags::loadChecked() const {
+  // The fallback gives the self-check its answers, and stands in for a device
+  // that fails.
+  bool NamesOpenCL = Backend == NNC_BACKEND_OPENCL || !Device.empty();
+  return load(NoSelfCheck && NamesOpenCL ? NNC_BACKEND_OPENCL
+                                         : NNC_BACKEND_REFERENCE);
 }
 
 } // namespace nnc::tool

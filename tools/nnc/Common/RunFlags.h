@@ -45,8 +45,9 @@ public:
   Expected<Workload> load(nnc_backend Wanted) const;
   /// The same for a bundle that the caller made.
   Expected<Workload> load(Bundle B) const;
-  /// Opens a session, first building the fallback if OpenCL turns out to fail.
-  Expected<Session> start(Workload &Work) const;
+  /// The same with all that the runtime's self-check needs, for a command that
+  /// shows the model's results.
+  Expected<Workload> loadChecked() const;
 
 private:
   Expected<Bundle> compileModel(nnc_backend Wanted) const;
