@@ -9,6 +9,7 @@
 //
 // An entry that is too costly for that, or that refuses all inputs, gets a
 // cross-check: the same inputs and rules, with the answers left to the runtime.
+// That also covers the state, so it serves an entry without outputs too.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,6 +20,8 @@
 #include "compiler/Bundle/TestVector.h"
 #include "compiler/Passes/Reproducibility.h"
 #include "manifest_generated.h"
+
+#include "llvm/ADT/DenseSet.h"
 
 #include <cfenv>
 #include <cmath>
@@ -111,6 +114,30 @@ uint32_t addPool(manifest::CrossCheckT &Check, std::vector<uint8_t> Pool) {
   Check.pools.push_back(std::make_unique<manifest::TestInputT>());
   Check.pools.back()->pool = std::move(Pool);
   return Check.pools.size() - 1;
+}
+
+/// The positions in Program::States of those that \p E writes.
+std::vector<uint32_t> writtenStates(const Program &P, const Entry &E) {
+  llvm::DenseSet<const Buffer *> Written;
+  forEachStage(E.Body, [&](const Stage &S) {
+    for (const Store &Out : S.Stores)
+      Written.insert(Out.Target);
+  });
+  std::vector<uint32_t> Positions;
+  for (size_t I = 0; I < P.States.size(); ++I)
+    if (Written.contains(P.States[I]))
+      Positions.push_back(I);
+  return Positions;
+}
+
+/// \p E as if it also returned these states.
+Entry returningStates(const Program &P, Entry E, ArrayRef<uint32_t> States) {
+  for (uint32_t I : States) {
+    const Buffer *State = P.States[I];
+    E.Outputs.push_back(
+        {P.StateNames[I], {State->Element, State->Dims, {}}, State});
+  }
+  return E;
 }
 
 class VectorMaker {
@@ -254,11 +281,18 @@ Error addTestVectors(const Program &P, BundleWriter &Writer,
                      manifest::ManifestT &Manifest) {
   NNC_LET(Answers, Oracle::create(P, Writer, Manifest));
   for (size_t I = 0; I < P.Entries.size(); ++I) {
-    VectorMaker Maker(*Answers, P.Entries[I], I, *Manifest.entries[I]);
-    if (auto Test = Maker.makeTestVector())
-      Manifest.test_vectors.push_back(std::move(Test));
-    else
-      Manifest.cross_checks.push_back(Maker.makeCrossCheck());
+    const Entry &E = P.Entries[I];
+    const manifest::EntryT &Signature = *Manifest.entries[I];
+    std::vector<uint32_t> States = writtenStates(P, E);
+    if (!E.Outputs.empty() || States.empty())
+      if (auto Test = VectorMaker(*Answers, E, I, Signature).makeTestVector()) {
+        Manifest.test_vectors.push_back(std::move(Test));
+        continue;
+      }
+    Entry Whole = returningStates(P, E, States);
+    Manifest.cross_checks.push_back(
+        VectorMaker(*Answers, Whole, I, Signature).makeCrossCheck());
+    Manifest.cross_checks.back()->variables = States;
   }
   return Answers->cleanUp();
 }

@@ -154,7 +154,12 @@ static bool isSound(const Manifest &M, const CrossCheck &Check) {
     return std::equal(E.inputs()->begin(), E.inputs()->end(), Pools->begin(),
                       Pools->end(), PoolFits);
   };
-  return Check.outputs()->size() == E.outputs()->size() &&
+  return Check.outputs()->size() ==
+             E.outputs()->size() + VectorLength(Check.variables()) &&
+         all(Check.variables(),
+             [&](uint32_t Index) {
+               return Index < VectorLength(M.variables());
+             }) &&
          all(Check.draws(), [&](const InputDraw *Draw) {
            return PoolsFit(Draw->plain()) && PoolsFit(Draw->nudged_up()) &&
                   PoolsFit(Draw->nudged_down());

@@ -101,6 +101,13 @@ static void runTestVector(const Environment &Env, Executor &Runner,
 
 //===-- Cross-checks ------------------------------------------------------===//
 
+/// The variable that is number \p Index among those that \p Check compares.
+static const manifest::Variable &variableOf(const Environment &Env,
+                                            const manifest::CrossCheck &Check,
+                                            unsigned Index) {
+  return *Env.Files.manifest().variables()->Get(Check.variables()->Get(Index));
+}
+
 /// Runs one draw, with the inputs that \p Pools names. The answer has no draw
 /// if the model refuses them.
 static Answer runDraw(const Environment &Env, Executor &Runner,
@@ -111,6 +118,13 @@ static Answer runDraw(const Environment &Env, Executor &Runner,
     Result.Outputs = runEntry(Env, Runner, Check.entry(), [&](unsigned I) {
       return Check.pools()->Get(Pools[I]);
     });
+    for (unsigned I = 0; I < VectorLength(Check.variables()); ++I) {
+      const manifest::Variable &Variable = variableOf(Env, Check, I);
+      size_t Bytes = tensorBytes(*Variable.tensor());
+      Runner.readState(Variable.offset(),
+                       Result.Outputs.emplace_back(allocateHost(Bytes)).get(),
+                       Bytes);
+    }
     Result.Draw = Draw;
   });
   if (Failed.Status != NNC_OK && Failed.Status != NNC_MODEL_FAULT)
@@ -161,16 +175,23 @@ static std::string findDifference(const Environment &Env,
   const manifest::Entry &Entry =
       *Env.Files.manifest().entries()->Get(Check.entry());
   for (unsigned I = 0; I < Given.Outputs.size(); ++I) {
-    const manifest::Tensor &Tensor = *Entry.outputs()->Get(I);
+    unsigned OutputCount = Entry.outputs()->size();
+    const manifest::Tensor &Tensor =
+        I < OutputCount ? *Entry.outputs()->Get(I)
+                        : *variableOf(Env, Check, I - OutputCount).tensor();
     bundle::OutputRuns Runs{Tensor.type(), scalarCount(Tensor), {}};
     for (const Answer *Run = Wanted; Run != Wanted + Count; ++Run)
       if (Run->Draw)
         Runs.Data.push_back(Run->Outputs[I].get());
     std::string Difference = findDifference(Tensor, *Check.outputs()->Get(I),
                                             Runs, Given.Outputs[I].get());
-    if (!Difference.empty())
-      return format("output %u of entry %u %s", I, Check.entry(),
-                    Difference.c_str());
+    if (Difference.empty())
+      continue;
+    std::string What = I < OutputCount
+                           ? format("output %u", I)
+                           : format("variable '%s'", Tensor.name()->c_str());
+    return format("%s of entry %u %s", What.c_str(), Check.entry(),
+                  Difference.c_str());
   }
   return "";
 }

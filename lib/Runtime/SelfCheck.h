@@ -18,6 +18,7 @@ namespace nnc::rt {
 struct Answer {
   /// The first draw of inputs that the model did not refuse, if any.
   std::optional<unsigned> Draw;
+  /// The outputs, and then the variables that the entry writes.
   std::vector<HostMemory> Outputs;
 };
 /// One for each of the bundle's cross-checks.

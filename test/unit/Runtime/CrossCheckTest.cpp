@@ -140,9 +140,30 @@ LOOK_UP(refusing, 2, 0))");
   EXPECT_TRUE(holds(Notice, "entry 2 refuses other inputs"));
 }
 
+TEST_F(CrossCheckTest, ComparesTheStateToo) {
+  rewrite(
+      [&](manifest::ManifestT &M) {
+        addCheck(M, Accumulate, {Agreement::Exact, 0}, {3});
+        M.cross_checks[0]->variables = {0};
+        M.cross_checks[0]->outputs.emplace_back(Agreement::Exact, 0);
+        M.variants[1]->plans[Accumulate]->steps[0]->action.AsLaunch()->kernel =
+            "forget";
+      },
+      R"(
+kernel void forget(global int *x, global int *state, global int *y, global int *p) {
+  y[get_global_id(0)] = state[get_global_id(0)] + x[get_global_id(0)];
+})");
+  EXPECT_EQ(runningTarget(), "generic");
+  EXPECT_TRUE(holds(Notice, "variable 'total' of entry 1 is not exact"));
+}
+
 TEST_F(CrossCheckTest, RefusesACheckThatDoesNotFitItsEntry) {
   void (*const Changes[])(manifest::CrossCheckT &) = {
       [](manifest::CrossCheckT &C) { C.entry = 4; },
+      [](manifest::CrossCheckT &C) {
+        C.variables = {1};
+        C.outputs.push_back({});
+      },
       [](manifest::CrossCheckT &C) { C.outputs.push_back({}); },
       [](manifest::CrossCheckT &C) { C.draws[0]->nudged_up = {3}; },
       [](manifest::CrossCheckT &C) { C.pools[0]->pool = {1}; }};

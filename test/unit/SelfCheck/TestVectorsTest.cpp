@@ -38,7 +38,7 @@ entry @positions(%at: i32[9]) {
   return %y
 }
 entry @costly(%x: f32[1, 200, 200, 1], %at: i32[1]) {
-  %y = max_pool(%x, window=[45, 45], padding=same)
+  %y = max_pool(%x, window=[61, 61], padding=same)
   %table: i32[2] = [5, 6]
   %z = gather(%table, %at)
   return %y, %z
@@ -49,6 +49,12 @@ entry @refusing(%x: i32[1]) {
   %table: i32[2] = [5, 6]
   %y = gather(%table, %at)
   return %y
+}
+variable @memory: f32[4]
+entry @store(%x: f32[4]) {
+  %e = exp(%x)
+  assign_variable(%e, variable=@memory)
+  return
 }
 )";
 
@@ -99,12 +105,14 @@ TEST_P(TestVectorsTest, AreAsStrictAsARightDeviceCanMeet) {
 
   // The other entries are left to the runtime, with the same choice of inputs.
   const auto &Checks = Manifest->cross_checks;
-  ASSERT_EQ(Checks.size(), 2U);
+  ASSERT_EQ(Checks.size(), 3U);
   EXPECT_EQ(Checks[0]->entry, 4U);
   EXPECT_EQ(Checks[0]->draws.size(), 4U);
   EXPECT_EQ(Checks[0]->outputs[0].agreement(), manifest::Agreement::Close);
   EXPECT_EQ(Checks[0]->outputs[1].agreement(), manifest::Agreement::Exact);
   EXPECT_EQ(Checks[1]->entry, 5U);
+  EXPECT_EQ(Checks[2]->variables, std::vector<uint32_t>{0});
+  EXPECT_EQ(Checks[2]->outputs[0].agreement(), manifest::Agreement::Close);
 
   nnc_model_options Strict{};
   Strict.size = sizeof(Strict);
