@@ -254,6 +254,19 @@ def test_flags_reach_the_compiler(tmp_path):
     assert (model.outputs[0].shape, model.backend.target) == ((2, 5), "generic")
 
 
+def test_keep_fp32_cures_an_overflow():
+    source = b"""entry @f(%x: f32[1, 2]) {
+        %w: f32[2, 2] = 1
+        %y = fully_connected(%x, %w)
+        return %y }"""
+    x = np.float32([[1e5, 1]])
+    flags = {"targets": "generic", "precision": "fp16"}
+    with pytest.raises(nnc.Error, match='--keep-fp32 "y"'):
+        nnc.load(nnc.compile(source, **flags))(x)
+    model = nnc.load(nnc.compile(source, keep_fp32=["y"], **flags))
+    np.testing.assert_array_equal(np.ravel(model(x)), [100001, 100001])
+
+
 def test_failures(bundle, tmp_path):
     with pytest.raises(nnc.Error, match="no target"):
         nnc.compile(SOURCE, targets="abacus")
