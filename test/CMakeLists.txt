@@ -3,7 +3,8 @@ find_package(LLVM REQUIRED CONFIG)
 
 # nnc with further subcommands, so that they take the same flags as the compiler.
 add_executable(nnc-test check-values/CheckValues.cpp check-values/Script.cpp
-  list-operators/ListOperators.cpp)
+  list-operators/ListOperators.cpp simulator/Builtins.cpp simulator/Memory.cpp
+  simulator/Simulator.cpp simulator/WorkGroup.cpp sweep/Sweep.cpp)
 target_link_libraries(nnc-test PRIVATE nncCommands)
 
 find_program(NNC_LIT NAMES lit.py lit llvm-lit REQUIRED

@@ -1,2 +1,2 @@
-nnc_library(nncCodeGen RECURSE USES nncPasses)
+nnc_library(nncCodeGen RECURSE USES nncSchedule)
 nnc_embed_text(nncCodeGen OpenCL/prelude.cl Reference/prelude.h.txt)

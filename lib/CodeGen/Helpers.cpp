@@ -93,7 +93,7 @@ StringRef helperName(Expr E) {
       return "round_to";
     return E.operand(0).type() == Scalar::BF16 ? "bf16_to" : "";
   case Op::Call:
-    return isPerLane(E) ? E.name() : "";
+    return isPerLane(E) && E.lanes() > 1 ? E.name() : "";
   default:
     return "";
   }

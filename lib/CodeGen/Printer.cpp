@@ -1,4 +1,5 @@
-//===- Printer.cpp - The loop level as C ----------------------------------===//
+//===- Printer.cpp - The kernel level as C
+//----------------------------------===//
 
 #include "Printer.h"
 
@@ -205,6 +206,16 @@ Printer::Code Printer::vectorOperation(Expr) {
   llvm_unreachable("this language has no vectors");
 }
 
+void Printer::printCollective(const Stmt &) {
+  llvm_unreachable("this language has no work-groups");
+}
+
+void Printer::defineOnce(StringRef Name,
+                         function_ref<std::string()> Definition) {
+  if (Defined.insert(Name).second)
+    HelperText += Definition();
+}
+
 void Printer::printNested(const std::string &Head, const StmtList &Body) {
   line(Head + " {");
   Names.enterScope();
@@ -265,11 +276,13 @@ void Printer::print(const Stmt &S) {
     return printLoop(S);
   case Stmt::If:
     return printNested(format("if ({})", value(S.Args[0]).Text), S.Body);
-  case Stmt::Effect:
-    line(spell(S.Args[0]).Text + ";");
-    return Names.forgetMemory();
   case Stmt::Comment:
     return line("// " + S.Text);
+  default:
+    printCollective(S);
+    if (!S.Sums.empty())
+      return Names.forgetVariables();
+    return Names.forgetMemory();
   }
 }
 

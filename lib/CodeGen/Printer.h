@@ -1,4 +1,5 @@
-//===- Printer.h - The loop level as C --------------------------*- C++ -*-===//
+//===- Printer.h - The kernel level as C --------------------------*- C++
+//-*-===//
 //
 // What OpenCL C and C++ have in common. The printer decides nothing about
 // speed; it names shared values, and spells out nnc's semantics where C's
@@ -78,10 +79,15 @@ protected:
   virtual std::string write(const Stmt &S);
   /// Vector, Lane, and Select with a vector as its condition.
   virtual Code vectorOperation(Expr E);
+  /// Barriers, asynchronous copies and matrix instructions.
+  virtual void printCollective(const Stmt &S);
   /// @}
 
-private:
   void line(const std::string &Text);
+  /// Adds a definition to helpers(), unless one called \p Name is there.
+  void defineOnce(StringRef Name, function_ref<std::string()> Definition);
+
+private:
   void print(const Stmt &S);
   void printLoop(const Stmt &S);
   void printNested(const std::string &Head, const StmtList &Body);

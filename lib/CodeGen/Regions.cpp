@@ -41,6 +41,25 @@ Location Regions::locate(const Buffer *B) const {
   }
 }
 
+SmallVector<std::pair<Expr, unsigned>> parameterizeFaults(StmtList &Body) {
+  llvm::MapVector<Expr, Expr> Variables;
+  auto Visit = [&](StmtList &List, auto &Self) -> void {
+    for (Stmt &S : List) {
+      Self(S.Body, Self);
+      if (S.Form != Stmt::Write || S.Memory->Kind != Storage::Fault ||
+          !S.Args[1].is(Op::Const))
+        continue;
+      Expr &Var = Variables[S.Args[1]];
+      S.Args[1] = Var = Var ? Var : makeVariable("message", Scalar::I32);
+    }
+  };
+  Visit(Body, Visit);
+  SmallVector<std::pair<Expr, unsigned>> Numbers;
+  for (auto [Number, Var] : Variables)
+    Numbers.emplace_back(Var, Number.word());
+  return Numbers;
+}
+
 std::string describeOrigins(const Program &P, ArrayRef<unsigned> Origins) {
   constexpr size_t MaxListed = 40;
   std::string Text;
@@ -51,10 +70,23 @@ std::string describeOrigins(const Program &P, ArrayRef<unsigned> Origins) {
   return Text;
 }
 
-std::string functionStem(const Program &P, ArrayRef<unsigned> Origins) {
+std::string functionStem(const Program &P, ArrayRef<Step> Steps) {
+  const Stage *Heaviest = nullptr;
+  auto Consider = [&](const Stage &S) {
+    if (!Heaviest || S.operations() > Heaviest->operations())
+      Heaviest = &S;
+  };
+  for (const Step &S : Steps)
+    S.Form == Step::Compute ? Consider(S.Work) : forEachStage(S.Body, Consider);
+  if (Heaviest && Heaviest->Form == Stage::Attend)
+    return "attention";
   std::string Stem;
-  if (!Origins.empty())
-    for (char C : StringRef(P.Origins[Origins[0]].Kind).take_front(32))
+  if (Heaviest && !Heaviest->Origins.empty())
+    for (char C :
+         StringRef(
+             P.Origins[Heaviest->MainOrigin.value_or(Heaviest->Origins[0])]
+                 .Kind)
+             .take_front(32))
       Stem += llvm::isAlnum(C) ? llvm::toLower(C) : '_';
   return Stem.empty() || !llvm::isAlpha(Stem[0]) ? "copy" : Stem;
 }

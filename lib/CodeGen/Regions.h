@@ -26,11 +26,16 @@ inline bool isTemporary(const Buffer *B) {
   return B->Kind == Storage::Temporary;
 }
 
+/// Has \p Body take the numbers of its faults from new variables, so that equal
+/// layers share one function. Gives each variable with its number.
+SmallVector<std::pair<Expr, unsigned>> parameterizeFaults(StmtList &Body);
+
 /// Comment lines that name the model's operators at \p Origins.
 std::string describeOrigins(const Program &P, ArrayRef<unsigned> Origins);
 
-/// An identifier for a function that computes \p Origins, such as `conv_2d`.
-std::string functionStem(const Program &P, ArrayRef<unsigned> Origins);
+/// An identifier for a function that runs \p Steps, such as `conv_2d`: the name
+/// of the operator behind most of their work.
+std::string functionStem(const Program &P, ArrayRef<Step> Steps);
 
 } // namespace nnc
 

@@ -3,7 +3,7 @@
 #ifndef NNC_CODEGEN_VALUENAMES_H
 #define NNC_CODEGEN_VALUENAMES_H
 
-#include "compiler/CodeGen/Loop.h"
+#include "compiler/KernelIR/KernelBuilder.h"
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringMap.h"

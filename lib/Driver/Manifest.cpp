@@ -44,7 +44,8 @@ void describePort(const Port &From, TensorT &To) {
 
 class PlanWriter {
 public:
-  PlanWriter(const OpenCLProgram::EntryPlan &From, PlanT &To) {
+  PlanWriter(const OpenCLProgram::EntryPlan &From, PlanT &To)
+      : Arena(From.Arena), Next(From.Launches.begin()) {
     for (const auto &[B, Place] : From.Arena.Places) {
       AllocationT &Out = *(Allocations[B] = &add(To.allocations));
       Out.offset = Place.Offset;
@@ -66,8 +67,8 @@ private:
     To.operators = From.origins();
     To.arithmetic_operations = From.Operations;
     To.runs = From.Runs;
-    for (const nnc::Launch &Leg : From.Legs)
-      add(To.legs) = convert(Leg);
+    for (const nnc::Launch &Phase : From.Phases)
+      add(To.legs) = convert(Phase);
     for (auto [B, IsWritten] : From.Buffers) {
       To.bytes_moved += B->bytes();
       if (AllocationT *Place = Allocations.lookup(B)) {
@@ -76,27 +77,27 @@ private:
           Place->writers.push_back(Launches);
       }
     }
-    Launches += From.Legs.empty();
+    Launches += From.Phases.empty();
     return To;
   }
 
-  std::vector<std::unique_ptr<StepT>> convert(ArrayRef<PlanStep> Steps) {
+  std::vector<std::unique_ptr<StepT>> convert(ArrayRef<Dispatch> Steps) {
     std::vector<std::unique_ptr<StepT>> Converted;
-    for (const PlanStep &S : Steps) {
+    for (const Dispatch &S : Steps) {
       ActionUnion &Action = add(Converted).action;
       if (S.Form == nnc::Step::Compute) {
-        Action.Set(convert(S.Kernel));
+        Action.Set(convert(*Next++));
       } else if (S.Form == nnc::Step::Repeat) {
         Action.Set(RepeatT());
-        Action.AsRepeat()->count = S.Count;
+        Action.AsRepeat()->count = S.Counter.extent();
         Action.AsRepeat()->body = convert(S.Body);
       } else if (S.Form == nnc::Step::While) {
         Action.Set(WhileT());
-        Action.AsWhile()->condition = S.Condition;
+        Action.AsWhile()->condition = Arena.offsetOf(S.Condition);
         Action.AsWhile()->body = convert(S.Body);
       } else {
         Action.Set(IfT());
-        Action.AsIf()->condition = S.Condition;
+        Action.AsIf()->condition = Arena.offsetOf(S.Condition);
         Action.AsIf()->then_body = convert(S.Body);
         Action.AsIf()->else_body = convert(S.Else);
       }
@@ -104,6 +105,8 @@ private:
     return Converted;
   }
 
+  const MemoryPlan &Arena;
+  std::vector<nnc::Launch>::const_iterator Next;
   llvm::DenseMap<const Buffer *, AllocationT *> Allocations;
   uint32_t Launches = 0;
 };
@@ -130,7 +133,8 @@ ManifestT describeProgram(const Program &P) {
   return Result;
 }
 
-VariantT describeVariant(const OpenCLProgram &Code, const Target &T) {
+VariantT describeVariant(const OpenCLProgram &Code) {
+  const Target &T = Code.For;
   VariantT Result;
   Result.target = T.Name.str();
   Result.flush_interval = T.FlushInterval;
@@ -143,6 +147,7 @@ VariantT describeVariant(const OpenCLProgram &Code, const Target &T) {
   for (StringRef Extension : T.extensions())
     Needs.extensions.push_back(Extension.str());
   Needs.local_memory_bytes = Code.LocalBytes;
+  Needs.ptx_target = T.PtxTarget.str();
   Needs.nvidia_capability = T.NvidiaCapability;
   for (const OpenCLProgram::EntryPlan &E : Code.Entries) {
     PlanWriter(E, add(Result.plans));

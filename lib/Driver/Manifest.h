@@ -13,7 +13,7 @@ namespace nnc {
 manifest::ManifestT describeProgram(const Program &P);
 
 /// A variant's requirements and plans, without its files and weights.
-manifest::VariantT describeVariant(const OpenCLProgram &Code, const Target &T);
+manifest::VariantT describeVariant(const OpenCLProgram &Code);
 
 } // namespace nnc
 

@@ -43,6 +43,13 @@ double nanosecondsOf(const Stage &S, const RunCosts &Costs) {
   auto Points = double(S.points());
   double StoreWork =
       Costs.Point + Costs.Operation * workOf(S.storeExpressions());
+  if (S.Form == Stage::Attend) {
+    double Sum = 0;
+    for (const Stage &Part : expandAttention(S))
+      Sum += Part.Factor ? double(Part.points()) * Costs.Product
+                         : nanosecondsOf(Part, Costs);
+    return Sum;
+  }
   if (!S.reduces())
     return Points * StoreWork;
   double TermWork = Costs.Point + Costs.Operation * workOf(S.Operand);

@@ -57,6 +57,7 @@ void optimize(Program &P, const CompileOptions &Options) {
   fuse(P);
   updateInPlace(P);
   formTables(P);
+  fuseAttention(P);
   if (Options.Floats == Precision::Half)
     halveFloatsExcept(P, Options.KeepSingle);
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/Bundle/Format.h"
 #include "compiler/Driver/FinishBundle.h"
+#include "compiler/IR/ExprScope.h"
 #include "compiler/IR/Interpreter.h"
 
 #include <future>
@@ -71,8 +72,8 @@ Error addVariant(const Program &P, const Target &T,
     return It->second;
   };
   OpenCLProgram Code = generateOpenCL(P, T, Place, Options.Measured.get());
-  auto Variant = std::make_unique<manifest::VariantT>(describeVariant(Code, T));
-  Variant->source = T.Name.str() + ".cl";
+  auto Variant = std::make_unique<manifest::VariantT>(describeVariant(Code));
+  Variant->source = Variant->target + ".cl";
   Variant->weights = std::move(Segments);
   Variant->weights_bytes = Bytes;
   NNC_TRY(Writer.addFile(Variant->source, Code.Source));
@@ -118,7 +119,9 @@ Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
       });
   Error Problems = Error::success();
   for (const Target &T : Options.Targets)
-    if (!Problems)
+    // A target that refines this one may have come to this one's variant.
+    if (!Problems && (Manifest.variants.empty() ||
+                      Manifest.variants.back()->target != T.Name))
       Problems = addVariant(P, T, Options, Weights, *Writer, Manifest);
   Expected<std::string> Library = Building.get();
   NNC_TRY(llvm::joinErrors(std::move(Problems), Library.takeError()));
@@ -139,6 +142,7 @@ Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
 
 Expected<CompileReport> compile(StringRef ModelPath, StringRef BundlePath,
                                 const CompileOptions &Options) {
+  ExprScope Context;
   auto Prepare = [&]() -> Expected<Program> {
     NNC_LET(G, loadGraph(ModelPath, Options));
     return lowerGraph(G, Options);

@@ -16,11 +16,6 @@ Range inferRange(const ExprNode &Node);
 /// Whether \p Kind is computed from its operands' values and nothing else.
 inline bool isPure(Op Kind) { return Kind >= Op::Cast && Kind <= Op::MulAdd; }
 
-/// Applies the pure operation \p Node to \p Count sets of operands. This is the
-/// definition of each operation's meaning.
-void evaluate(const ExprNode &Node, ArrayRef<const Word *> Operands, Word *Out,
-              size_t Count);
-
 /// `X / Divisor` and `X % Divisor`, for an I32 and a positive divisor.
 Expr simplifyDiv(Expr X, int64_t Divisor);
 Expr simplifyMod(Expr X, int64_t Divisor);

@@ -47,7 +47,7 @@ struct ByStructure {
   }
 };
 
-/// What an ExprScope, or the process, owns.
+/// What an ExprScope, or a thread, owns.
 struct Pool {
   explicit Pool(Pool *Outer)
       : Outer(Outer), FirstId(Outer ? Outer->NextId : 0), NextId(FirstId) {}
@@ -81,10 +81,11 @@ struct Pool {
   }
 };
 
-/// The innermost. The process's own is never destroyed, which would only slow
-/// the exit down.
+/// This thread's innermost. What is made outside any scope lasts as long as the
+/// thread.
 Pool *&pool() {
-  static Pool *Innermost = new Pool(nullptr);
+  static thread_local Pool Outermost(nullptr);
+  static thread_local Pool *Innermost = &Outermost;
   return Innermost;
 }
 

@@ -250,7 +250,15 @@ Data Interpreter::take(const Buffer *B) {
   return Contents;
 }
 
-void Interpreter::run(const Stage &S) { StageRunner(*this, S).run(); }
+void Interpreter::run(const Stage &S) {
+  if (S.Form != Stage::Attend)
+    return StageRunner(*this, S).run();
+  std::vector<Stage> Parts = expandAttention(S);
+  for (const Stage &Part : Parts)
+    run(Part);
+  for (const Stage &Part : ArrayRef<Stage>(Parts).drop_back())
+    Written.erase(Part.Stores[0].Target);
+}
 
 Error Interpreter::run(const Block &Steps) {
   for (const Step &S : Steps) {

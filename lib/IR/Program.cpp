@@ -38,6 +38,13 @@ Expr Stage::term() const {
   return Term;
 }
 
+SmallVector<Expr, 3> Stage::sides() const {
+  if (Form == Attend)
+    return {Score.Query, Score.Key, Factor};
+  return Form == Contract ? SmallVector<Expr, 3>{Operand, Factor}
+                          : SmallVector<Expr, 3>();
+}
+
 SmallVector<Expr> Stage::storeExpressions() const {
   SmallVector<Expr> All;
   for (const Store &S : Stores) {
@@ -49,6 +56,8 @@ SmallVector<Expr> Stage::storeExpressions() const {
 
 SmallVector<Expr> Stage::expressions() const {
   SmallVector<Expr> All = storeExpressions();
+  if (Form == Attend)
+    All.insert(All.begin(), {Score.Query, Score.Key, InnerExtent});
   if (Factor)
     All.insert(All.begin(), Factor);
   if (Operand)
@@ -59,8 +68,8 @@ SmallVector<Expr> Stage::expressions() const {
 SmallVector<Expr> Stage::freeVariables() const {
   SmallVector<Expr> Free = collect(expressions(), Op::Var);
   llvm::erase_if(Free, [&](Expr Var) {
-    return Var == Result || llvm::is_contained(Axes, Var) ||
-           llvm::is_contained(InnerAxes, Var);
+    return Var == Result || Var == Score.Axis || Var == Score.Result ||
+           llvm::is_contained(Axes, Var) || llvm::is_contained(InnerAxes, Var);
   });
   return Free;
 }
@@ -68,6 +77,15 @@ SmallVector<Expr> Stage::freeVariables() const {
 int64_t Stage::points() const {
   return elementCount(
       {elementCount(extentsOf(Axes)), elementCount(extentsOf(InnerAxes))});
+}
+
+int64_t Stage::operations() const {
+  if (Form != Attend)
+    return points() * (Form == Contract ? 2 : 1);
+  // The queries see from the least to the most keys, in even steps.
+  Range Keys = InnerExtent.range();
+  return elementCount(extentsOf(ArrayRef<Expr>(Axes).drop_back())) *
+         (Keys.Min + Keys.Max) * (Axes.back().extent() + Score.Axis.extent());
 }
 
 bool Stage::reads(const Buffer *B) const {
@@ -93,6 +111,9 @@ void Stage::transform(function_ref<Expr(Expr)> Change) {
     Operand = Change(Operand);
   if (Factor)
     Factor = Change(Factor);
+  if (Form == Attend)
+    for (Expr *Part : {&Score.Query, &Score.Key, &InnerExtent})
+      *Part = Change(*Part);
   for (Store &S : Stores) {
     for (Expr &Position : S.At)
       Position = Change(Position);

@@ -90,7 +90,7 @@ void ProgramBuilder::append(Stage S) {
   if (Points == 0 || Inner == 0)
     return;
   if (CurrentOrigin)
-    S.Origins = {*CurrentOrigin};
+    S.Origins = {*(S.MainOrigin = CurrentOrigin)};
   Current.push_back(Step::compute(std::move(S)));
 }
 

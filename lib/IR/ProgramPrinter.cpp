@@ -38,6 +38,7 @@ private:
   std::string spellList(ArrayRef<Expr> List);
   std::string spellOperand(Expr Parent, size_t I);
   void nameShared(ArrayRef<Expr> Roots, unsigned Indent);
+  void printAttention(const Stage &S, unsigned Indent);
   void print(const Stage &S, unsigned Indent);
 
   llvm::raw_ostream &OS;
@@ -113,14 +114,30 @@ std::string spellAxes(ArrayRef<Expr> Axes) {
   return "(" + llvm::join(Parts, ", ") + ")";
 }
 
+void Printer::printAttention(const Stage &S, unsigned Indent) {
+  OS.indent(Indent) << S.Score.Result.name() << ": f32 = sum("
+                    << spell(S.Score.Query) << " * ";
+  OS << spell(S.Score.Key) << ") over " << spellAxes(S.Score.Axis) << '\n';
+  nameShared(S.Operand, Indent);
+  OS.indent(Indent) << S.Result.name() << ": f32 = sum(softmax("
+                    << spell(S.Operand) << ") * ";
+  OS << spell(S.Factor) << ")";
+  if (S.InnerExtent != S.InnerAxes[0].extent())
+    OS << " below " << spell(S.InnerExtent);
+  OS << '\n';
+}
+
 void Printer::print(const Stage &S, unsigned Indent) {
-  static constexpr const char *Forms[] = {"map", "reduce", "contract", "scan"};
+  static constexpr const char *Forms[] = {"map", "reduce", "contract", "scan",
+                                          "attend"};
   static constexpr const char *Combiners[] = {"sum", "product", "min", "max"};
   Shared.clear();
   OS.indent(Indent) << Forms[S.Form] << ' ' << spellAxes(S.Axes);
   if (S.Form != Stage::Map)
     OS << " over " << spellAxes(S.InnerAxes);
   OS << " {\n";
+  if (S.Form == Stage::Attend)
+    printAttention(S, Indent + 2);
   if (S.reduces()) {
     nameShared(S.Operand, Indent + 2);
     OS.indent(Indent + 2) << format("{}: {} = {}(", S.Result.name(),

@@ -49,6 +49,14 @@ Error Verifier::verifyScope(ArrayRef<Expr> Roots, ArrayRef<Expr> Outer,
 }
 
 Error Verifier::verify(const Stage &S) {
+  if (S.Form == Stage::Attend) {
+    Expr Query = S.Axes.end()[-2];
+    NNC_REQUIRE(!uses(S.Factor, Query) && !uses(S.Score.Key, Query),
+                "attention's keys and values cannot depend on the query");
+    for (const Stage &Part : expandAttention(S))
+      NNC_TRY(verify(Part));
+    return Error::success();
+  }
   NNC_REQUIRE(S.reduces() == bool(S.Operand) && S.reduces() == bool(S.Result) &&
                   (S.Form == Stage::Contract) == bool(S.Factor) &&
                   (S.Form != Stage::Map || S.InnerAxes.empty()),

@@ -27,7 +27,7 @@ constexpr int64_t MinDepthForCopy = 8;
 constexpr int64_t MinReuseOfFactor = 16;
 
 bool multipliesMatrices(const Stage &S) {
-  return S.Form == Stage::Contract && S.Result.type() == Scalar::F32 &&
+  return S.Factor && S.Result.type() == Scalar::F32 &&
          llvm::any_of(S.Axes, [&](Expr Axis) {
            return uses(S.Factor, Axis) && !uses(S.Operand, Axis);
          });
@@ -100,12 +100,12 @@ private:
         Chosen.insert(B);
     };
     forEachStage(E.Body, [&](const Stage &S) {
-      if (S.Form != Stage::Contract)
+      if (!S.Factor)
         return;
       for (const Store &Out : S.Stores)
         Consider(Out.Target);
       // A side of several loads has fused arithmetic, perhaps with statistics.
-      for (Expr Side : {S.Operand, S.Factor})
+      for (Expr Side : S.sides())
         if (auto Loads = collect(Side, Op::Load); Loads.size() == 1)
           Consider(Loads[0].buffer());
     });
@@ -130,10 +130,10 @@ private:
     auto Fits = [&](Expr Side) {
       return Known.lookup(Side).likelyFitsHalf() &&
              llvm::all_of(collect(Side, Op::Load), [&](Expr Load) {
-               return canRound(Load.buffer(), S, Side == S.Operand);
+               return canRound(Load.buffer(), S, Side == S.sides()[0]);
              });
     };
-    return Fits(S.Operand) && Fits(S.Factor);
+    return llvm::all_of(S.sides(), Fits);
   }
 
   bool canRound(const Buffer *B, const Stage &Product, bool IsOperand) const {
@@ -174,31 +174,58 @@ private:
       }
     Checks.checkResults(S, Overflows);
 
-    bool OperandFits = Known.lookup(S.Operand).provablyFitsHalf(),
-         FactorFits = Known.lookup(S.Factor).provablyFitsHalf();
+    SmallVector<bool, 3> Fits;
+    for (Expr Side : S.sides())
+      Fits.push_back(Known.lookup(Side).provablyFitsHalf());
     replaceBuffers(S, Halves);
-    if (!HalfProducts.contains(&S))
-      return;
+    if (HalfProducts.contains(&S))
+      S.Form == Stage::Attend ? convertAttention(S, Fits)
+                              : convertProduct(S, Fits);
+  }
+
+  /// \p Fits tells for each side whether it is proved to stay in range.
+  void convertProduct(Stage &S, ArrayRef<bool> Fits) {
     if (S.InnerAxes.back().extent() >= MinDepthForCopy)
       S.Operand = readCopies(S.Operand, S);
     S.Operand = castInside(Scalar::F16, S.Operand);
     S.Factor = castInside(Scalar::F16, readCopies(S.Factor, S));
-    Checks.checkSides(S, !OperandFits && !isPlainRead(S.Operand),
-                      !FactorFits && !isPlainRead(S.Factor));
+    Checks.checkSides(S, !Fits[0] && !isPlainRead(S.Operand),
+                      !Fits[1] && !isPlainRead(S.Factor));
   }
 
+  /// An infinite key may only lose its weight, which no result would show. So a
+  /// side that is computed as it is read stays single unless it is proved safe.
+  void convertAttention(Stage &S, ArrayRef<bool> Fits) {
+    Expr *Sides[] = {&S.Score.Query, &S.Score.Key, &S.Factor};
+    for (auto [Side, IsProved] : llvm::zip(Sides, Fits)) {
+      *Side = readCopies(*Side, S);
+      if (Expr Half = castInside(Scalar::F16, *Side);
+          IsProved || isPlainRead(Half))
+        *Side = Half;
+    }
+  }
+
+  /// Inputs of one shape, such as attention's three, share a stage.
   void insertCopies() {
+    constexpr size_t MaxStores = 8;
+    size_t Inserted = 0;
     for (const auto &[Input, Copy] : Copies) {
-      Stage S;
-      S.Axes = makeAxes("i", Input->Dims);
-      S.Origins = Copy.Origins;
+      if (Inserted == 0 || extentsOf(E.Body[0].Work.Axes) != Input->Dims ||
+          E.Body[0].Work.Stores.size() >= MaxStores) {
+        E.Body.insert(E.Body.begin(), Step());
+        E.Body[0].Work.Axes = makeAxes("i", Input->Dims);
+        ++Inserted;
+      }
+      Stage &S = E.Body[0].Work;
+      Stage Reader;
+      Reader.Origins = Copy.Origins;
+      S.addOrigins(Reader);
       Expr Element = load(Input, S.Axes);
       S.Stores.push_back({Copy.Halves, S.Axes, cast(Scalar::F16, Element)});
       Expr Overflows = overflowsHalf(Element, {});
       for (auto [Axis, Read] : llvm::zip(S.Axes, Copy.Read))
         Overflows = Overflows & (Axis >= Read.Min) & (Axis <= Read.Max);
       Checks.checkInput(S, Input, Overflows);
-      E.Body.insert(E.Body.begin(), Step::compute(S));
     }
   }
 

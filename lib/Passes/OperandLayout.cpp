@@ -39,8 +39,18 @@ std::optional<Stage> padImage(Stage &S, const Target &T) {
     At.push_back(Position - Position.range().Min);
   }
   // The matrix unit reads aligned words, so three channels become four.
-  bool AddsChannel = T.HasMatrixUnit && Dims.back() == 3 && At.back() == Depth;
+  bool AddsChannel =
+      T.hasMatrixUnit() && Dims.back() == 3 && At.back() == Depth;
   Dims.back() += AddsChannel;
+  // A further tap with weights of zero makes each row of the window whole
+  // copies of 16 bytes.
+  Expr Tap = S.InnerAxes.end()[-2];
+  bool AddsTap = AddsChannel && T.HasAsyncCopy && Tap.extent() % 2 == 1 &&
+                 byteSize(S.Operand.type()) == 2 && Dims.size() >= 2 &&
+                 strideAlong(At.end()[-2], Tap) == 1 &&
+                 knownDivisor(At.end()[-2] - Tap) % 2 == 0;
+  if (AddsTap)
+    Dims.end()[-2] += 1;
   Stage Copy;
   Copy.Axes = makeAxes("i", Dims);
   Copy.Origins = S.Origins;
@@ -57,12 +67,16 @@ std::optional<Stage> padImage(Stage &S, const Target &T) {
     return std::nullopt;
 
   S.Operand = load(Padded, At);
-  if (AddsChannel) {
-    Expr Wider = S.InnerAxes.back() = makeAxis(Depth.name(), 4);
-    S.substitute(Depth, Wider);
-    S.Factor =
-        guard(Wider < 3, S.Factor, constantOf(S.Factor.type(), S.FactorOffset));
-  }
+  auto Widen = [&](Expr &Axis) {
+    Expr Old = std::exchange(Axis, makeAxis(Axis.name(), Axis.extent() + 1));
+    S.substitute(Old, Axis);
+    S.Factor = guard(Axis < Old.extent(), S.Factor,
+                     constantOf(S.Factor.type(), S.FactorOffset));
+  };
+  if (AddsChannel)
+    Widen(S.InnerAxes.back());
+  if (AddsTap)
+    Widen(S.InnerAxes.end()[-2]);
   return Copy;
 }
 
@@ -85,13 +99,15 @@ void untransposeFactors(Block &Body) {
   BufferUses Uses(Body);
   for (size_t Position = 0; Position < Uses.size(); ++Position) {
     Stage Reader = Uses.stage(Position);
-    if (!isMatrixProduct(Reader) || !Reader.Factor.is(Op::Load))
+    bool Attends = Reader.Form == Stage::Attend;
+    Expr &Side = Attends ? Reader.Score.Key : Reader.Factor;
+    if (!(Attends || isMatrixProduct(Reader)) || !Side.is(Op::Load))
       continue;
-    const Buffer *B = Reader.Factor.buffer();
-    Expr Depth = Reader.InnerAxes.back();
+    const Buffer *B = Side.buffer();
+    Expr Depth = Attends ? Reader.Score.Axis : Reader.InnerAxes.back();
     if (!Uses.isValue(B) || B->Dims.size() < 2 ||
-        Reader.Factor.operands().end()[-2] != Depth ||
-        byteSize(B->Element) > 2 || Uses.of(B).Readers.size() > 1)
+        Side.operands().end()[-2] != Depth || byteSize(B->Element) > 2 ||
+        Uses.of(B).Readers.size() > 1)
       continue;
     auto Swapped = [](auto List) {
       std::swap(List.back(), List.end()[-2]);
@@ -107,8 +123,8 @@ void untransposeFactors(Block &Body) {
         Out = {New, Swapped(Out.At), Out.Value, Out.When};
         IsContiguous = IsContiguous && uses(Out.At.back(), Writer.Axes.back());
       }
-    ArrayRef<Expr> At = Reader.Factor.operands();
-    Reader.Factor = load(New, Swapped(Index(At.begin(), At.end())));
+    ArrayRef<Expr> At = Side.operands();
+    Side = load(New, Swapped(Index(At.begin(), At.end())));
     if (IsContiguous && !Reader.reads(B) && !Writer.reads(B)) {
       Uses.replace(WriterPosition, std::move(Writer));
       Uses.replace(Position, std::move(Reader));
@@ -146,7 +162,7 @@ void widenOperands(Block &Body) {
 
 void layOutOperands(Block &Body, const Target &T) {
   forEachBlock(Body, [&](Block &Steps) { padImages(Steps, T); });
-  if (T.HasMatrixUnit)
+  if (T.hasMatrixUnit())
     untransposeFactors(Body);
   if (T.Dot == DotProduct::Pairs)
     widenOperands(Body);

@@ -81,6 +81,12 @@ private:
                             S.Factor ? Classify(S.Factor) : Level::Exact);
       Values[S.Result] = std::max(Term, Rounds ? Level::Close : Level::Exact);
     }
+    if (S.Form == Stage::Attend) {
+      Values[S.Score.Result] = std::max(
+          {Level::Close, Classify(S.Score.Query), Classify(S.Score.Key)});
+      Level Term = std::max(Classify(S.Operand), Classify(S.Factor));
+      Values[S.Result] = std::max(Term, Level::Close);
+    }
     for (const Store &Written : S.Stores) {
       Level Worst =
           std::max({Control, Classify(Written.Value), Classify(Written.When)});

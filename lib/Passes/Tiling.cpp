@@ -2,6 +2,8 @@
 
 #include "compiler/Passes/Tiling.h"
 
+#include "llvm/Support/MathExtras.h"
+
 namespace nnc {
 namespace {
 
@@ -65,6 +67,8 @@ void localize(Stage &Producer, llvm::MutableArrayRef<Stage> Consumers,
   restrictTo(Producer, Origin, Extents);
 
   for (Store &Out : Producer.Stores) {
+    if (Out.raisesFault())
+      continue;
     Buffer Description = *Out.Target;
     Description.Name = "tile";
     Description.Kind = Storage::Local;
@@ -89,7 +93,7 @@ void localize(Stage &Producer, llvm::MutableArrayRef<Stage> Consumers,
 
 bool canComputeOnDemand(const Stage &S) {
   return llvm::all_of(S.Stores, [&](const Store &Out) {
-    return S.definesWhole(Out) && !S.reads(Out.Target);
+    return Out.raisesFault() || (S.definesWhole(Out) && !S.reads(Out.Target));
   });
 }
 
@@ -112,13 +116,52 @@ TiledStages tileStages(ArrayRef<Stage> Stages, ArrayRef<int64_t> Tile) {
   return Result;
 }
 
+TiledStages tileWithGuards(Stage S, ArrayRef<int64_t> Tile) {
+  Shape Padded;
+  for (auto [Axis, Extent] : llvm::zip(S.Axes, Tile))
+    Padded.push_back(int64_t(llvm::alignTo(Axis.extent(), Extent)));
+  Index Axes = makeAxes("i", Padded);
+  // Comparing an axis with its own extent would fold away, hence the new ones.
+  auto Inside = [&](ArrayRef<Expr> Roots) {
+    Expr All = boolean(true);
+    for (auto [Old, New] : llvm::zip(S.Axes, Axes))
+      if (Roots.empty() || llvm::is_contained(collect(Roots, Op::Var), Old))
+        All = All & (New < Old.extent());
+    return All;
+  };
+  for (Expr *Side : {&S.Operand, &S.Factor, &S.Score.Query, &S.Score.Key})
+    if (*Side && !(Side == &S.Operand && S.Form == Stage::Attend))
+      *Side = guardSide(*Side, Inside(*Side));
+  // A query beyond the end repeats the last one's mask.
+  if (S.Form == Stage::Attend)
+    for (Expr *Part : {&S.Operand, &S.InnerExtent})
+      for (auto [Old, New] : llvm::zip(S.Axes, Axes))
+        *Part = substitute(*Part, Old, min(New, Old.extent() - 1));
+  for (Store &Out : S.Stores)
+    Out.When = Out.When == boolean(true)
+                   ? Inside({})
+                   : guard(Inside({}), Out.When, boolean(false));
+  S.substitute(S.Axes, Axes);
+  S.Axes = Axes;
+  return tileStages(S, Tile);
+}
+
+Expr guardSide(Expr Side, Expr Inside, Expr Fill) {
+  // Sharing the border's value keeps it one guarded read.
+  if (!Fill && Side.is(Op::Guard) && Side.operand(2).is(Op::Const) &&
+      !isFloat(Side.type()))
+    Fill = Side.operand(2);
+  return guard(Inside, Side,
+               Fill ? cast(Side.type(), Fill) : constantOf(Side.type(), 0));
+}
+
 std::pair<Stage, Stage> splitReduction(const Stage &S, ReductionSplit Split,
                                        Storage Partials) {
   Expr Whole = S.InnerAxes[Split.Axis];
-  int64_t Length = (Whole.extent() + Split.Ways - 1) / Split.Ways;
-  Expr Part = makeAxis("part", Split.Ways), Within = makeAxis("r", Length);
+  int64_t Length = (Whole.extent() + Split.Parts - 1) / Split.Parts;
+  Expr Part = makeAxis("part", Split.Parts), Within = makeAxis("r", Length);
   Expr Position =
-      Split.Interleaved ? Within * Split.Ways + Part : Part * Length + Within;
+      Split.Interleaved ? Within * Split.Parts + Part : Part * Length + Within;
 
   Stage First = S;
   First.Stores.clear();
@@ -126,7 +169,7 @@ std::pair<Stage, Stage> splitReduction(const Stage &S, ReductionSplit Split,
   First.InnerAxes[Split.Axis] = Within;
   First.Axes.insert(Split.Interleaved ? First.Axes.end() : First.Axes.begin(),
                     Part);
-  if (Length * Split.Ways != Whole.extent()) {
+  if (Length * Split.Parts != Whole.extent()) {
     assert(S.Form == Stage::Reduce);
     First.Operand = guard(Position < Whole.extent(), First.Operand,
                           identityOf(S.How, S.Result.type()));
@@ -138,17 +181,17 @@ std::pair<Stage, Stage> splitReduction(const Stage &S, ReductionSplit Split,
   // Every partial sum is within the bounds of the whole.
   if (S.How == Combiner::Sum)
     Description.Values = S.Result.range();
-  const Buffer *Parts = Buffer::create(Description);
+  const Buffer *Partial = Buffer::create(Description);
   Expr Offset = linearize(First.Axes, Extents);
   auto OffsetAt = [&](Expr Place) { return substitute(Offset, Part, Place); };
   First.Result = makeVariable("acc", S.Result.type(), Description.Values);
   First.Stores.push_back(
-      {Parts, {OffsetAt(Part / Split.Merged)}, First.Result});
+      {Partial, {OffsetAt(Part / Split.Merged)}, First.Result});
 
   Stage Second = S;
   Second.Form = Stage::Reduce;
-  Second.InnerAxes = {makeAxis("part", Split.Ways / Split.Merged)};
-  Second.Operand = load(Parts, OffsetAt(Second.InnerAxes[0]));
+  Second.InnerAxes = {makeAxis("part", Split.Parts / Split.Merged)};
+  Second.Operand = load(Partial, OffsetAt(Second.InnerAxes[0]));
   Second.Factor = {};
   Second.FactorOffset = 0;
   return {First, Second};

@@ -1,3 +1,3 @@
-nnc_library(nncTarget USES nncSupport)
-nnc_embed_text(nncTarget adreno.cl amd.cl cpu.cl intel.cl khronos.cl mali.cl nvidia.cl
-  relay.cl)
+nnc_library(nncTarget USES nncIR)
+nnc_embed_text(nncTarget adreno.cl amd.cl cpu.cl hopper.cl intel.cl khronos.cl mali.cl nvidia.cl
+  persistent.cl)

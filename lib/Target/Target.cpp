@@ -11,13 +11,13 @@ namespace {
 constexpr llvm::StringLiteral NvidiaBuiltins =
 #include "nvidia.cl.inc"
     ;
-constexpr llvm::StringLiteral NvidiaRelay =
-#include "relay.cl.inc"
+constexpr llvm::StringLiteral NvidiaPersistent =
+#include "persistent.cl.inc"
     ;
 constexpr llvm::StringLiteral CpuBuiltins =
 #include "cpu.cl.inc"
     ;
-// khronos.cl builds on each vendor's file, so these must not be sorted.
+// The second file builds on the first, so these must not be sorted.
 // clang-format off
 constexpr llvm::StringLiteral MaliBuiltins =
 #include "mali.cl.inc"
@@ -34,6 +34,10 @@ constexpr llvm::StringLiteral IntelBuiltins =
 constexpr llvm::StringLiteral AmdBuiltins =
 #include "amd.cl.inc"
 #include "khronos.cl.inc"
+    ;
+constexpr llvm::StringLiteral HopperBuiltins =
+#include "nvidia.cl.inc"
+#include "hopper.cl.inc"
     ;
 // clang-format on
 
@@ -119,42 +123,60 @@ constexpr Machine RDNA2{/*CyclesPerMicrosecond=*/2400,
                         /*LaunchLatency=*/7000,
                         /*LocalMemory=*/128 << 10};
 
-constexpr Target portable(StringRef Name) {
-  return {Name,
-          /*Vendor=*/"",
-          /*Extensions=*/"",
-          /*NvidiaCapability=*/0,
-          /*MaxGroupSize=*/256,
-          /*LocalBytes=*/16 << 10,
-          /*VectorBytes=*/16,
-          DotProduct::None,
-          /*HasMatrixUnit=*/false,
-          /*MaxRecomputation=*/1.25,
-          /*FlushInterval=*/0,
-          /*Builtins=*/"",
-          LargeGPU};
+Target portable(StringRef Name) {
+  Target T{Name,
+           /*Vendor=*/"",
+           /*Extensions=*/"",
+           /*NvidiaCapability=*/0,
+           /*MaxGroupSize=*/256,
+           /*LocalBytes=*/16 << 10,
+           /*VectorBytes=*/16,
+           DotProduct::None,
+           /*MaxRecomputation=*/1.25,
+           /*FlushInterval=*/0,
+           /*Builtins=*/"",
+           LargeGPU};
+  T.Weights = costWeightsFor(Name);
+  return T;
 }
 
-constexpr Target nvidia() {
+Target nvidia() {
   Target T = portable("nvidia");
   T.Vendor = "NVIDIA";
   T.NvidiaCapability = 80;
   T.MaxGroupSize = 1024;
   T.LocalBytes = 48 << 10;
   T.Dot = DotProduct::Bytes;
-  T.HasMatrixUnit = true;
+  T.MatrixInstructions = nvidiaInstructions();
+  T.HasAsyncCopy = true;
+  T.HasFastMath = true;
   T.MaxRecomputation = 16;
   T.Builtins = NvidiaBuiltins;
   T.HasFastLocalMemory = true;
   T.HasShuffle = true;
-  T.RelayGroupSize = 512;
-  T.RelayBuiltins = NvidiaRelay;
+  T.PersistentGroupSize = 512;
+  T.PersistentBuiltins = NvidiaPersistent;
+  return T;
+}
+
+/// The H100 and H200. They report 48 KB of local memory, but build kernels that
+/// declare up to 227 KB.
+Target hopper() {
+  Target T = nvidia();
+  T.Refines = std::exchange(T.Name, "nvidia-hopper");
+  T.NvidiaCapability = 90;
+  T.PtxTarget = "sm_90a";
+  T.MatrixInstructions = hopperInstructions();
+  T.Builtins = HopperBuiltins;
+  T.Model.LocalMemory = 228 << 10;
+  T.AsyncLocalBytes = 226 << 10;
+  T.AsyncPersistentBytes = 130 << 10;
   return T;
 }
 
 /// A GPU whose built-ins end in khronos.cl.
-constexpr Target khronos(StringRef Name, StringRef Vendor, StringRef Builtins,
-                         const Machine &Model) {
+Target khronos(StringRef Name, StringRef Vendor, StringRef Builtins,
+               const Machine &Model) {
   Target T = portable(Name);
   T.Vendor = Vendor;
   T.Dot = DotProduct::Bytes;
@@ -164,19 +186,19 @@ constexpr Target khronos(StringRef Name, StringRef Vendor, StringRef Builtins,
   return T;
 }
 
-constexpr Target mali() {
+Target mali() {
   Target T = khronos("mali", "ARM", MaliBuiltins, Valhall);
   T.FlushInterval = 24;
   return T;
 }
 
-constexpr Target adreno() {
+Target adreno() {
   Target T = khronos("adreno", "Qualcomm", AdrenoBuiltins, Adreno7);
   T.FlushInterval = 16;
   return T;
 }
 
-constexpr Target intel() {
+Target intel() {
   Target T = khronos("intel", "Intel", IntelBuiltins, XeLP);
   T.Extensions = "cl_intel_subgroups cl_intel_required_subgroup_size";
   T.LocalBytes = 32 << 10;
@@ -187,14 +209,14 @@ constexpr Target intel() {
   return T;
 }
 
-constexpr Target amd() {
+Target amd() {
   Target T = khronos("amd", "Advanced Micro Devices", AmdBuiltins, RDNA2);
   T.LocalBytes = 32 << 10;
   T.MaxRecomputation = 4;
   return T;
 }
 
-constexpr Target cpu() {
+Target cpu() {
   Target T = portable("cpu");
   T.MaxGroupSize = 1;
   T.LocalBytes = 32 << 10;
@@ -206,14 +228,11 @@ constexpr Target cpu() {
   return T;
 }
 
-constexpr Target generic() {
+Target generic() {
   Target T = portable("generic");
   T.HasFastLocalMemory = true;
   return T;
 }
-
-constexpr Target Targets[] = {nvidia(), mali(), adreno(), intel(),
-                              amd(),    cpu(),  generic()};
 
 SmallVector<StringRef> wordsOf(StringRef Text) {
   SmallVector<StringRef> Words;
@@ -227,22 +246,27 @@ SmallVector<StringRef> Target::extensions() const {
   return wordsOf(Extensions);
 }
 
-ArrayRef<Target> allTargets() { return Targets; }
+ArrayRef<Target> allTargets() {
+  static const Target Targets[] = {hopper(), nvidia(), mali(), adreno(),
+                                   intel(),  amd(),    cpu(),  generic()};
+  return Targets;
+}
 
 const Target &targetForDevice(DeviceKind Kind, StringRef Vendor,
                               StringRef Extensions, unsigned NvidiaCapability) {
   SmallVector<StringRef> Offered = wordsOf(Extensions);
   auto IsOffered = [&](StringRef E) { return llvm::is_contained(Offered, E); };
-  for (const Target &T : Targets)
+  for (const Target &T : allTargets())
     if (T.kind() == Kind && Vendor.contains_insensitive(T.Vendor) &&
         llvm::all_of(T.extensions(), IsOffered) &&
-        NvidiaCapability >= T.NvidiaCapability)
+        (T.PtxTarget.empty() ? NvidiaCapability >= T.NvidiaCapability
+                             : NvidiaCapability == T.NvidiaCapability))
       return T;
   return allTargets().back();
 }
 
 const Target *findTarget(StringRef Name) {
-  for (const Target &T : Targets)
+  for (const Target &T : allTargets())
     if (T.Name == Name)
       return &T;
   return nullptr;

@@ -6,11 +6,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../simulator/Simulator.h"
 #include "Common/Session.h"
 #include "CompileFlags.h"
 #include "Script.h"
 
-#include "compiler/CodeGen/Tuning.h"
+#include "compiler/Schedule/Tuning.h"
 
 #include <cmath>
 #include <cstdlib>
@@ -34,6 +35,12 @@ cl::opt<std::string>
     Device("device", cl::value_desc("SPEC"), cl::sub(CheckValues),
            cl::cat(options()),
            cl::desc("Run each target's variant on this device"));
+cl::opt<bool> Simulate("simulate", cl::sub(CheckValues), cl::cat(options()),
+                       cl::desc("Simulate each target's kernel IR instead"));
+cl::opt<std::string>
+    Preferred("prefer", cl::value_desc("TEXT"), cl::sub(CheckValues),
+              cl::cat(options()),
+              cl::desc("Explore the choices whose names contain this"));
 CompileFlags Flags(CheckValues);
 
 /// What may separate two right results, as a share of the peak.
@@ -98,8 +105,21 @@ Error checkBundle(const Bundle &B, StringRef Name, const Placement &Where,
   return checkAll(Name, S, Calls);
 }
 
+Error checkSimulated(Graph G, const CompileOptions &Options,
+                     std::vector<ScriptedCall> &Calls) {
+  NNC_LET(P, lowerGraph(G, Options));
+  optimize(P, Options);
+  for (const Target &T : Options.Targets)
+    NNC_TRY(checkAll(format("the simulator, target {}", T.Name),
+                     *simulator::makeSimulator(P, T, Options.Measured.get()),
+                     Calls));
+  return Error::success();
+}
+
 Error checkBackends(Graph G, const CompileOptions &Options,
                     std::vector<ScriptedCall> &Calls) {
+  if (Simulate)
+    return checkSimulated(std::move(G), Options, Calls);
   if (!Options.BuildReference && !isEnabled("opencl"))
     return Error::success();
   NNC_LET(B, Bundle::compile(std::move(G), Options));
@@ -124,6 +144,7 @@ Error explore(const Graph &G, CompileOptions Options,
   Options.BuildReference = false;
   Options.Measured = std::make_shared<Tuning>();
   Tuning &Policy = *Options.Measured;
+  Policy.Preferred = Preferred;
   for (Policy.ExplorationSeed = 1; Policy.ExplorationSeed <= Rounds;
        ++Policy.ExplorationSeed) {
     Error Outcome = checkBackends(G, Options, Calls);
@@ -139,7 +160,7 @@ Error explore(const Graph &G, CompileOptions Options,
 }
 
 Error runCheckValues() {
-  NNC_LET(Options, Flags.resolve(Device));
+  NNC_LET(Options, Flags.resolve(Device, TargetSet::AsNamed));
   NNC_LET(G, loadGraph(TestPath, Options));
   Graph Copy = G;
   NNC_LET(P, lowerGraph(Copy, Options));

@@ -47,4 +47,4 @@ nnc_fuzzer(nnir SOURCES Nnir.cpp USES nncFuzzedPipeline)
 nnc_fuzzer(npy SOURCES Npy.cpp ${common}/Npy.cpp ${common}/Tensor.cpp USES nncIR)
 nnc_fuzzer(manifest SOURCES Manifest.cpp ${reader} USES nncBundleFormat
   SCHEMA ${lib}/Bundle/manifest.fbs)
-nnc_fuzzer(tuning SOURCES Tuning.cpp ${lib}/CodeGen/Tuning.cpp USES nncIR nncTarget)
+nnc_fuzzer(tuning SOURCES Tuning.cpp ${lib}/Schedule/Search/Tuning.cpp USES nncIR nncTarget)

@@ -2,7 +2,7 @@
 
 #include "Fuzzer.h"
 
-#include "compiler/CodeGen/Tuning.h"
+#include "compiler/Schedule/Tuning.h"
 
 using namespace nnc;
 

@@ -43,3 +43,5 @@ devices = subprocess.run(
 )
 if "NVIDIA" in devices.stdout:
     config.available_features.add("nvidia")
+if "nvidia-hopper" in devices.stdout:
+    config.available_features.add("hopper")

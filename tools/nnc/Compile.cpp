@@ -3,7 +3,7 @@
 #include "Common/Text.h"
 #include "CompileFlags.h"
 
-#include "compiler/CodeGen/Tuning.h"
+#include "compiler/Schedule/Tuning.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Regex.h"

@@ -3,7 +3,7 @@
 #include "CompileFlags.h"
 #include "Common/Session.h"
 
-#include "compiler/CodeGen/Tuning.h"
+#include "compiler/Schedule/Tuning.h"
 
 namespace nnc {
 namespace {
@@ -26,15 +26,25 @@ Expected<std::pair<std::string, Shape>> parseInputShape(StringRef Flag) {
 }
 
 Expected<std::vector<Target>> resolveTargets(std::vector<std::string> Names,
-                                             const std::string &DeviceSpec) {
+                                             const std::string &DeviceSpec,
+                                             TargetSet Which) {
   if (Names.empty())
     Names = {"native", "generic"};
+  // A named family covers all its devices; `native` is for this one alone.
+  if (Which == TargetSet::ForBundle)
+    for (const Target &T : allTargets())
+      if (!T.Refines.empty() && llvm::is_contained(Names, T.Refines))
+        Names.push_back(T.Name.str());
   for (std::string &Name : Names) {
     if (Name == "native")
       Name = nativeTarget(DeviceSpec).Name.str();
     if (!findTarget(Name))
       return usageError(format("there is no target {}", quoteName(Name)));
   }
+  if (Which == TargetSet::ForBundle)
+    for (const Target &T : allTargets())
+      if (llvm::is_contained(Names, T.Name))
+        Names.push_back(T.familyName().str());
   std::vector<Target> Targets;
   llvm::copy_if(
       allTargets(), std::back_inserter(Targets),
@@ -104,14 +114,15 @@ CompileFlags::CompileFlags(Command &Owner)
       NoRelays("no-relays", cl::desc("Give each kernel a launch of its own"),
                cl::sub(Owner), cl::cat(options())) {}
 
-Expected<CompileOptions>
-CompileFlags::resolve(const std::string &DeviceSpec) const {
+Expected<CompileOptions> CompileFlags::resolve(const std::string &DeviceSpec,
+                                               TargetSet Which) const {
   CompileOptions Options;
-  NNC_LET(Chosen, resolveTargets({Targets.begin(), Targets.end()}, DeviceSpec));
+  NNC_LET(Chosen,
+          resolveTargets({Targets.begin(), Targets.end()}, DeviceSpec, Which));
   Options.Targets = Chosen;
   if (NoRelays)
     for (Target &T : Options.Targets)
-      T.RelayGroupSize = 0;
+      T.PersistentGroupSize = 0;
   Options.Floats = Floats;
   Options.KeepSingle.assign(KeepSingle.begin(), KeepSingle.end());
   if (!TuningPath.empty()) {

@@ -9,6 +9,12 @@
 
 namespace nnc {
 
+enum class TargetSet : uint8_t {
+  /// With the targets that refine the named ones, and those behind them.
+  ForBundle,
+  AsNamed,
+};
+
 /// The target for the best device that \p DeviceSpec matches, or `generic`.
 const Target &nativeTarget(const std::string &DeviceSpec);
 
@@ -20,7 +26,9 @@ public:
   explicit CompileFlags(Command &Owner);
   bool namesTargets() const { return !Targets.empty(); }
   /// `native` is the target for the best device that \p DeviceSpec matches.
-  Expected<CompileOptions> resolve(const std::string &DeviceSpec = "") const;
+  Expected<CompileOptions>
+  resolve(const std::string &DeviceSpec = "",
+          TargetSet Which = TargetSet::ForBundle) const;
   /// For a command that is given a bundle, which is already compiled: the one
   /// --target that chooses its variant, or empty. Other flags are an error.
   Expected<std::string> variantOfBundle(const Command &Owner) const;

@@ -64,13 +64,15 @@ cl::opt<std::string> EntryName("entry", cl::value_desc("NAME"), cl::sub(Opt),
                                cl::cat(options()),
                                cl::desc("The entry that --evaluate runs"));
 
-enum class Level : uint8_t { AsLeft, Stages, Kernels, OpenCL, Cpp };
+enum class Level : uint8_t { AsLeft, Stages, Kernels, KernelIR, OpenCL, Cpp };
 cl::opt<Level> Print(
     "print", cl::sub(Opt), cl::cat(options()),
     cl::desc("Run the whole pipeline, in place of --passes, and print"),
     cl::values(clEnumValN(Level::Stages, "stages", "The fused stages"),
                clEnumValN(Level::Kernels, "kernels",
                           "The first target's kernels and schedules"),
+               clEnumValN(Level::KernelIR, "kernel-ir",
+                          "Those kernels' statements"),
                clEnumValN(Level::OpenCL, "opencl",
                           "The first target's loops, as OpenCL C"),
                clEnumValN(Level::Cpp, "cpp", "The fallback's loops, as C++")));
@@ -85,6 +87,8 @@ Error printLevel(const CompileOptions &Options) {
     print(P, llvm::outs());
   else if (Print == Level::Kernels)
     printKernels(P, T, Options.Measured.get(), llvm::outs());
+  else if (Print == Level::KernelIR)
+    printKernelIR(P, T, Options.Measured.get(), llvm::outs());
   else if (Print == Level::OpenCL)
     llvm::outs()
         << generateOpenCL(P, T, Nowhere, Options.Measured.get()).Source;
@@ -135,7 +139,7 @@ Error runPasses(CompileOptions Options) {
 Error runOpt() {
   if (InputFolder.empty() != OutputFolder.empty())
     return usageError("--evaluate and -o go together");
-  NNC_LET(Options, Flags.resolve());
+  NNC_LET(Options, Flags.resolve("", TargetSet::AsNamed));
   if (Print != Level::AsLeft && (!Pipeline.empty() || !InputFolder.empty()))
     return usageError("--print goes with neither --passes nor --evaluate");
   return withContext(Print == Level::AsLeft ? runPasses(Options)

@@ -9,7 +9,7 @@
 #include "Common/KernelTimes.h"
 #include "Common/Timing.h"
 
-#include "compiler/CodeGen/Tuning.h"
+#include "compiler/Schedule/Tuning.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
@@ -209,7 +209,7 @@ Expected<Program> prepare(const CompileOptions &Options) {
 
 Error runTune() {
   Stopwatch Elapsed;
-  NNC_LET(Options, Flags.resolve(DeviceSpec));
+  NNC_LET(Options, Flags.resolve(DeviceSpec, TargetSet::AsNamed));
   if (Options.Measured)
     return usageError(
         "tune takes no --tuning: it adds to the file that -o names");

@@ -3,14 +3,11 @@
 #ifndef NNC_CODEGEN_CODEGEN_H
 #define NNC_CODEGEN_CODEGEN_H
 
-#include "compiler/Passes/MemoryPlan.h"
-#include "compiler/Target/Target.h"
+#include "compiler/Schedule/Dispatch.h"
 
 #include <set>
 
 namespace nnc {
-
-class Tuning;
 
 /// Regions, and the buffers in them, start at multiples of this.
 constexpr int64_t RegionAlignment = 64;
@@ -52,8 +49,8 @@ struct Launch {
   int64_t Operations = 0;
   /// What it uses in global memory, and whether it writes it.
   llvm::MapVector<const Buffer *, bool> Buffers = {};
-  /// The kernels that a relay runs, and how often it runs each.
-  std::vector<Launch> Legs = {};
+  /// The kernels that a persistent kernel runs, and how often it runs each.
+  std::vector<Launch> Phases = {};
   int64_t Runs = 1;
 
   std::vector<unsigned> origins() const {
@@ -61,24 +58,18 @@ struct Launch {
   }
 };
 
-/// What the host does: a Step whose stages have become launches.
-struct PlanStep {
-  Step::Kind Form = Step::Compute;
-  Launch Kernel = {};
-  int64_t Count = 0;
-  /// Where in the arena the condition lies.
-  int64_t Condition = 0;
-  std::vector<PlanStep> Body = {};
-  std::vector<PlanStep> Else = {};
-};
-
 struct OpenCLProgram {
   struct EntryPlan {
-    std::vector<PlanStep> Steps;
+    std::vector<Dispatch> Steps;
     MemoryPlan Arena;
+    /// One for each launch that Steps list, in their order.
+    std::vector<Launch> Launches = {};
   };
-  std::string Source;
-  std::vector<EntryPlan> Entries;
+  /// The target that was asked for or, if no kernel needs what that adds, the
+  /// one that it refines.
+  Target For;
+  std::string Source = {};
+  std::vector<EntryPlan> Entries = {};
   /// The most local memory that a kernel uses.
   int64_t LocalBytes = 0;
 };
@@ -90,6 +81,10 @@ OpenCLProgram generateOpenCL(const Program &P, const Target &T,
 /// Shows the stages of each kernel, as tiled and scheduled for \p T.
 void printKernels(const Program &P, const Target &T, const Tuning *Measured,
                   llvm::raw_ostream &OS);
+
+/// Shows the statements of each kernel, as it would be in a launch of its own.
+void printKernelIR(const Program &P, const Target &T, const Tuning *Measured,
+                   llvm::raw_ostream &OS);
 
 struct ReferenceProgram {
   std::string Source;

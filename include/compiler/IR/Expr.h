@@ -2,8 +2,8 @@
 //
 // Expressions are immutable, typed, and simplified as they are built. Equal
 // expressions are one object, so comparing is free and common subexpressions
-// are shared by construction. They live as long as the process, or as the
-// ExprScope in which they are made, and are made by one thread at a time.
+// are shared by construction. They live as long as the ExprScope in which they
+// are made, and belong to its thread.
 //
 // Every operation is defined for all operands:
 //  - Storage types widen first: small integers to I32, small floats to F32.

@@ -1,13 +1,14 @@
-//===- ExprScope.h - Frees the expressions of a trial -----------*- C++ -*-===//
+//===- ExprScope.h - Owns expressions and buffers ---------------*- C++ -*-===//
 
 #ifndef NNC_IR_EXPRSCOPE_H
 #define NNC_IR_EXPRSCOPE_H
 
 namespace nnc {
 
-/// The expressions and buffers that are first made while this lives end with
-/// it, so none of them may be kept. A search puts one around each trial, of
-/// which it keeps only numbers. Scopes nest.
+/// The expressions and buffers that this thread first makes while the scope
+/// lives end with it, so none of them may be kept. Each compilation has one as
+/// its context, and a search nests one around each trial, of which it keeps
+/// only numbers. Threads share nothing, so they can compile at the same time.
 class ExprScope {
 public:
   ExprScope();

@@ -39,6 +39,11 @@ Expr substitute(Expr E, ArrayRef<Expr> Old, ArrayRef<Expr> New);
 /// arithmetic on positions.
 int64_t workOf(ArrayRef<Expr> Roots);
 
+/// Applies the pure operation \p Node to \p Count sets of operands. This is the
+/// definition of each operation's meaning.
+void evaluate(const ExprNode &Node, ArrayRef<const Word *> Operands, Word *Out,
+              size_t Count);
+
 /// An I32 expression as `Constant + sum of Coefficient * Atom`.
 struct LinearForm {
   struct Term {

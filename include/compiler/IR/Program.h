@@ -33,7 +33,7 @@ enum class Storage : uint8_t {
 };
 
 /// A dense row-major array. Like expressions, buffers are immutable and live as
-/// long as the process, so a Program is cheap to copy for each target.
+/// long as their ExprScope, so a Program is cheap to copy for each target.
 struct Buffer {
   /// A hint for names in generated code: an identifier, never a model's text.
   std::string Name;
@@ -48,6 +48,9 @@ struct Buffer {
   Expr Formula = {};
   /// Bounds on the elements; create() finds them for small constants.
   Range Values = {};
+  /// Whether kernels must read this Constant as it lies, because others do too.
+  /// Otherwise each packs a copy for its own schedule.
+  bool HasFinalLayout = false;
 
   static const Buffer *create(Buffer Description);
   int64_t size() const { return elementCount(Dims); }
@@ -67,6 +70,8 @@ struct Store {
   /// Where this is false, nothing is stored; At and Value are not computed.
   Expr When = boolean(true);
 
+  /// Such a store reports a failed check, and orders nothing.
+  bool raisesFault() const { return Target->Kind == Storage::Fault; }
   Expr offset() const { return linearize(At, Target->Dims); }
 };
 
@@ -90,6 +95,18 @@ struct Stage {
     /// The stores happen at each point of InnerAxes, in order, and see the
     /// earlier ones: running sums, and scatters whose positions may repeat.
     Scan,
+    /// Result is the sum of `softmax(Operand) * Factor` along the one inner
+    /// axis, the key. It is a reduction over tuples of a maximum, a sum of
+    /// exponentials and a weighted sum, so no score has to be stored. The last
+    /// two Axes are the query, which Factor and Score.Key do not use, and the
+    /// column, which only Factor and the stores use.
+    Attend,
+  };
+
+  /// A contraction inside an Attend: Operand sees through Result the sum of
+  /// `Query * Key` along Axis.
+  struct NestedProduct {
+    Expr Axis, Query, Key, Result;
   };
 
   Kind Form = Map;
@@ -101,11 +118,20 @@ struct Stage {
   int64_t FactorOffset = 0;
   /// The variable through which the stores see a reduction's result.
   Expr Result;
+  NestedProduct Score;
+  /// How many keys an Attend's point sees: at least one, and never fewer than
+  /// the query before it. The inner axis's own extent is a bound on this.
+  Expr InnerExtent;
   SmallVector<Store, 1> Stores;
   /// Positions in Program::Origins, ascending.
   SmallVector<unsigned, 2> Origins;
+  /// The one that made the stage, into which the others were fused.
+  std::optional<unsigned> MainOrigin;
 
+  /// Whether it combines one term() for each point of InnerAxes.
   bool reduces() const { return Form == Reduce || Form == Contract; }
+  /// The values that a Contract or an Attend multiplies.
+  SmallVector<Expr, 3> sides() const;
   /// What a reduction combines at each point, in Result's type.
   Expr term() const;
   /// Every expression of the stores, and of the stage as a whole.
@@ -116,6 +142,8 @@ struct Stage {
   SmallVector<Expr> freeVariables() const;
   /// The number of points of Axes and InnerAxes together.
   int64_t points() const;
+  /// The arithmetic on them, at the least: a multiply-add counts as two.
+  int64_t operations() const;
   bool reads(const Buffer *B) const;
   bool writes(const Buffer *B) const;
   /// Whether \p S writes every element of its target, each at its own point.
@@ -130,6 +158,9 @@ struct Stage {
 /// Whether \p S is a contraction whose last axis only the factor depends on:
 /// each operand is then reused across a row of the result.
 bool isMatrixProduct(const Stage &S);
+
+/// Stages that do what the Attend \p S does, with all its scores in memory.
+std::vector<Stage> expandAttention(const Stage &S);
 
 Shape extentsOf(ArrayRef<Expr> Axes);
 /// New axes named \p Prefix and a number.
@@ -155,6 +186,8 @@ struct Step {
   const Buffer *Condition = nullptr;
   Block Body = {};
   Block Else = {};
+  /// Within a kernel, a Repeat may end after this many iterations.
+  Expr Count = {};
 
   static Step compute(Stage S) { return {Compute, std::move(S)}; }
 };

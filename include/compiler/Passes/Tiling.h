@@ -25,10 +25,39 @@ bool canComputeOnDemand(const Stage &S);
 /// in local memory. A last tile that would stick out steps back instead.
 TiledStages tileStages(ArrayRef<Stage> Stages, ArrayRef<int64_t> Tile);
 
+/// The same for one stage, except that a last tile sticks out: there it reads
+/// no memory, and stores nothing.
+TiledStages tileWithGuards(Stage S, ArrayRef<int64_t> Tile);
+
+/// \p Side of a contraction where \p Inside holds. Elsewhere it reads nothing,
+/// and is \p Fill or, without one, any finite value.
+Expr guardSide(Expr Side, Expr Inside, Expr Fill = {});
+
+struct AttentionTiling {
+  /// The queries of a tile, and the keys that it takes at a time.
+  int64_t Queries, Keys;
+  /// Whether each step first copies its keys, transposed, so that the first
+  /// product can run on vectors of them.
+  bool TransposesKeys;
+};
+
+/// Ordinary stages that run once for each point of Grid.
+struct TiledAttention {
+  Index Grid;
+  Block Body;
+  /// The buffers between them.
+  SmallVector<const Buffer *> Scratch;
+};
+
+/// The online softmax: a loop over the keys of the Attend \p S that rescales
+/// its running sums whenever their maximum grows.
+TiledAttention tileAttention(const Stage &S, AttentionTiling Tile,
+                             Storage Scratch);
+
 struct ReductionSplit {
   /// The inner axis that is shared out, and among how many.
   size_t Axis = 0;
-  int64_t Ways = 1;
+  int64_t Parts = 1;
   /// Whether the parts take turns, and make the last axis, instead of each
   /// taking one run and making the first.
   bool Interleaved = false;

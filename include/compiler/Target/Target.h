@@ -3,7 +3,8 @@
 #ifndef NNC_TARGET_TARGET_H
 #define NNC_TARGET_TARGET_H
 
-#include "compiler/Support/Format.h"
+#include "compiler/Target/CostFeatures.h"
+#include "compiler/Target/MatrixInstruction.h"
 
 #include <cstdint>
 
@@ -44,7 +45,7 @@ struct Machine {
   double LaunchLatency;
   /// The bytes that the resident work-groups of a compute unit share out.
   int LocalMemory = 200 << 10;
-  /// The time that a relay takes from one leg to the next.
+  /// The time that a persistent kernel takes from one phase to the next.
   double HandOver = 2400;
 };
 
@@ -61,8 +62,6 @@ struct Target {
   /// The widest load.
   int VectorBytes;
   DotProduct Dot;
-  /// Whether a wave can multiply a 16 by 8 tile of 8-bit or half values.
-  bool HasMatrixUnit;
   /// How many times over a fused kernel may compute the halos of its tiles.
   double MaxRecomputation;
   /// Launches between flushes of the queue; 0 for none.
@@ -77,14 +76,33 @@ struct Target {
   bool HasHalfArithmetic = false;
   /// Whether local memory is much faster than the cache.
   bool HasFastLocalMemory = false;
+  ArrayRef<MatrixInstruction> MatrixInstructions = {};
+  /// Whether it can copy from global to local memory in the background, and
+  /// read the matrix unit's fragments from there.
+  bool HasAsyncCopy = false;
+  /// Whether it has `fast_exp2` and `fast_reciprocal`, of one instruction each.
+  bool HasFastMath = false;
+  /// The local memory of a kernel on an asynchronous matrix instruction: in a
+  /// launch of its own, and in a persistent kernel, whose other phases need the
+  /// rest as their cache.
+  int64_t AsyncLocalBytes = 0, AsyncPersistentBytes = 0;
+  CostWeights Weights = {};
+  /// The target that runs where this one does not. This one then only adds
+  /// schedules to it, and shares its tuning files.
+  StringRef Refines = "";
+  /// The architecture for which the runtime rebuilds the driver's PTX, if any.
+  StringRef PtxTarget = "";
   /// What each kernel declares besides its work-group's size.
   StringRef KernelAttribute = "";
-  /// A relay runs several kernels in one launch, which needs work-groups that
-  /// keep running once they have started. The size of its work-groups, or 0 if
-  /// there are no relays; and the OpenCL C that it calls.
-  int RelayGroupSize = 0;
-  StringRef RelayBuiltins = "";
+  /// A persistent kernel runs several kernels in one launch, which needs
+  /// work-groups that keep running once they have started. The size of its
+  /// work-groups, or 0 if there are no persistent kernels; and the OpenCL C
+  /// that it calls.
+  int PersistentGroupSize = 0;
+  StringRef PersistentBuiltins = "";
 
+  bool hasMatrixUnit() const { return !MatrixInstructions.empty(); }
+  StringRef familyName() const { return Refines.empty() ? Name : Refines; }
   bool isCPU() const { return Model.WaveSize == 1; }
   /// The devices that it is for. A vendor's target is for its GPUs alone.
   DeviceKind kind() const {

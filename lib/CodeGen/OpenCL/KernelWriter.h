@@ -5,7 +5,6 @@
 
 #include "../Regions.h"
 #include "OpenCLPrinter.h"
-#include "Planner.h"
 
 namespace nnc {
 
@@ -18,15 +17,15 @@ public:
   /// \p Counters are those of the repeats around the kernel.
   Launch writeKernel(const Kernel &K, const Regions &Where,
                      ArrayRef<Expr> Counters);
-  Launch writeRelay(ArrayRef<KernelStep> Legs, const Regions &Where,
-                    ArrayRef<Expr> Counters);
+  Launch writePersistentKernel(ArrayRef<Dispatch> Phases, const Regions &Where,
+                               ArrayRef<Expr> Counters);
 
   std::string source() const;
   /// The most local memory that a kernel uses.
   int64_t localBytes() const { return LocalBytes; }
 
 private:
-  class RelayWriter;
+  class PersistentKernelWriter;
 
   /// A function but for its name, and what a call passes to it.
   struct Function {
@@ -40,8 +39,8 @@ private:
 
   static std::string regionName(Argument Region);
   /// Its local buffers lie in `scratch`, which the caller declares.
-  Function translate(const Kernel &K, const StmtList &Body,
-                     const Regions &Where, ArrayRef<Expr> Counters);
+  Function translate(const Kernel &K, StmtList Body, const Regions &Where,
+                     ArrayRef<Expr> Counters, Expr Task = {});
   void declarePointer(Function &F, BufferAccess Use, StringRef Region,
                       StringRef Offset);
   void declareGlobals(Function &F, ArrayRef<BufferAccess> Uses,
@@ -49,8 +48,8 @@ private:
   /// These give the function its name.
   Launch define(Function F, StringRef Qualifiers, StringRef Stem,
                 StringRef Comment);
-  Launch defineKernel(Function F, int64_t ScratchBytes, StringRef Stem,
-                      StringRef Comment);
+  Launch defineKernel(Function F, int64_t ScratchBytes, int64_t Alignment,
+                      StringRef Stem, StringRef Comment);
 
   const Program &P;
   const Target &T;
@@ -58,7 +57,7 @@ private:
   std::string Definitions;
   llvm::StringMap<std::string> Names;
   int64_t LocalBytes = 0;
-  bool HasRelays = false;
+  bool HasPersistentKernels = false;
 };
 
 } // namespace nnc

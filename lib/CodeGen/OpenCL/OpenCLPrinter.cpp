@@ -1,8 +1,10 @@
-//===- OpenCLPrinter.cpp - The loop level as OpenCL C ---------------------===//
+//===- OpenCLPrinter.cpp - The kernel level as OpenCL C
+//---------------------===//
 
 #include "OpenCLPrinter.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ErrorHandling.h"
 
 namespace nnc {
 namespace {
@@ -124,6 +126,78 @@ Printer::Code OpenCLPrinter::vectorOperation(Expr E) {
        IfFalse = value(E.operand(2), Lanes);
   return {format("{} ? {} : {}", Mask.atom(), IfTrue.atom(), IfFalse.atom()),
           false};
+}
+
+void OpenCLPrinter::printCopy(const Stmt &S) {
+  std::string To = address(S.Memory, S.Args[0]).Text;
+  int64_t Bytes = S.Lanes * byteSize(S.Memory->Element);
+  ArrayRef<Expr> Rest = ArrayRef<Expr>(S.Args).drop_front();
+  bool Fills = S.Args[3] != 0;
+  line(format("copy_async{}{}{}({}, {});", Bytes,
+              S.IsCached && Bytes == 16 ? "_cached" : "", Fills ? "_or" : "",
+              To, arguments(Rest.drop_back(!Fills), 1)));
+}
+
+std::string OpenCLPrinter::spellMultiply(const Stmt &S) {
+  const MatrixInstruction &I = *S.Instruction;
+  std::string Sums = arguments(S.Sums, 1);
+  if (!I.isAsync()) {
+    auto Words = [&](Expr Side, const FragmentLayout &Layout, Scalar Type) {
+      return value(Side, Layout.Element.size() * byteSize(Type) / 4).Text;
+    };
+    std::string A = Words(S.Args[0], I.A, I.TypeA);
+    return format("{} = {}({}, {}, {});", Sums, I.Name, A,
+                  Words(S.Args[1], I.B, I.TypeB), S.Args[2] == 0 ? "0" : Sums);
+  }
+  int Columns = int(S.Sums.size()) * I.N;
+  bool AInRegisters = S.Args[0].type() != Scalar::I64;
+  std::string Name = asyncBuiltinName(I, Columns, AInRegisters);
+  defineOnce(Name,
+             [&] { return defineAsyncBuiltin(I, Columns, AInRegisters); });
+  return format("{}({}, {});", Name, arguments(S.Args, 1), Sums);
+}
+
+void OpenCLPrinter::pin(ArrayRef<Expr> Variables) {
+  for (Expr Var : Variables)
+    line(format("pin_{}({});", typeName(Var.type(), Var.lanes()), name(Var)));
+}
+
+void OpenCLPrinter::printCollective(const Stmt &S) {
+  switch (S.Form) {
+  case Stmt::Barrier:
+    return line(!S.Args.empty() ? format("sync_team({});", arguments(S.Args, 1))
+                : S.FencesGlobal ? "sync_all();"
+                                 : "sync_local();");
+  case Stmt::CopyAsync:
+    return printCopy(S);
+  case Stmt::CommitCopies:
+    return line("commit_copies();");
+  case Stmt::AwaitCopies:
+    return line(format("await_copies({});", S.Args[0].word()));
+  case Stmt::PublishTiles:
+    return line("publish_tiles();");
+  case Stmt::Multiply:
+    return line(spellMultiply(S));
+  case Stmt::MatrixBatch: {
+    // No register that the batch reads may be written after its start.
+    SmallVector<std::string> Calls;
+    for (const Stmt &Multiply : S.Body) {
+      Calls.push_back(spellMultiply(Multiply));
+      if (Multiply.Args[0].type() != Scalar::I64)
+        pin(Multiply.Args[0]);
+    }
+    pin(S.Sums);
+    line("begin_matrix_batch();");
+    for (const std::string &Call : Calls)
+      line(Call);
+    return line("end_matrix_batch();");
+  }
+  case Stmt::AwaitMatrix:
+    line(format("await_matrix({});", S.Args[0].word()));
+    return pin(S.Sums);
+  default:
+    llvm_unreachable("Printer prints the other statements");
+  }
 }
 
 } // namespace nnc

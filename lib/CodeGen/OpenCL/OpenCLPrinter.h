@@ -1,4 +1,5 @@
-//===- OpenCLPrinter.h - The loop level as OpenCL C -------------*- C++ -*-===//
+//===- OpenCLPrinter.h - The kernel level as OpenCL C -------------*- C++
+//-*-===//
 
 #ifndef NNC_CODEGEN_OPENCL_OPENCLPRINTER_H
 #define NNC_CODEGEN_OPENCL_OPENCLPRINTER_H
@@ -29,6 +30,12 @@ private:
   Code access(Expr Read) override;
   std::string write(const Stmt &S) override;
   Code vectorOperation(Expr E) override;
+  void printCollective(const Stmt &S) override;
+
+  void printCopy(const Stmt &S);
+  /// The call of a Multiply's built-in.
+  std::string spellMultiply(const Stmt &S);
+  void pin(ArrayRef<Expr> Variables);
 };
 
 } // namespace nnc

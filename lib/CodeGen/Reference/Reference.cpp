@@ -2,7 +2,7 @@
 
 #include "../Printer.h"
 #include "../Regions.h"
-#include "LoopNest.h"
+#include "compiler/Schedule/ScalarLoops.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -123,7 +123,8 @@ private:
 
   /// Defines the stage's function unless an equal one exists, and calls it.
   std::string writeStage(const Stage &S, const Regions &Where) {
-    StmtList Body = buildLoopNest(S);
+    StmtList Body = buildScalarLoops(S);
+    auto Messages = parameterizeFaults(Body);
     Text.beginFunction(Body);
     SmallVector<std::string> Parameters, Args;
     for (auto [B, IsWritten] : buffersOf(Body)) {
@@ -137,12 +138,16 @@ private:
       Args.push_back(
           format("step{}", llvm::find(Counters, Counter) - Counters.begin()));
     }
+    for (auto [Var, Number] : Messages) {
+      Parameters.push_back("\n    int " + Text.name(Var));
+      Args.push_back(std::to_string(Number));
+    }
     std::string Definition = format(
         "({}) {{\n{}}}\n\n", llvm::join(Parameters, ","), Text.print(Body));
     std::string &Name = FunctionNames[Definition];
     if (Name.empty()) {
-      Name =
-          format("{}_{}", functionStem(P, S.Origins), FunctionNames.size() - 1);
+      Name = format("{}_{}", functionStem(P, Step::compute(S)),
+                    FunctionNames.size() - 1);
       Functions += describeOrigins(P, S.Origins) + "NNC_STAGE static void " +
                    Name + Definition;
     }

@@ -27,6 +27,15 @@ void distributeEpilogues(BufferUses &Uses);
 /// Whether \p S reads \p B only at the element that the same point stores.
 bool updatesInPlace(const Stage &S, const Buffer *B);
 
+/// The point of \p Axes at which the offset \p Access into \p B is \p Offset,
+/// if the digits of the axes are those of a number that covers the buffer.
+std::optional<Index> invertAccess(ArrayRef<Expr> Axes, Expr Access,
+                                  const Buffer *B, Expr Offset);
+
+/// Makes the Attend \p S stop at the last key that a constant causal mask
+/// leaves visible, in place of reading the mask.
+void foldCausalMask(Stage &S);
+
 /// The depth of the deepest expression in \p S.
 unsigned depthOf(const Stage &S);
 

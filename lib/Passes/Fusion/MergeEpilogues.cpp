@@ -15,56 +15,9 @@ namespace {
 /// More stores than this in one stage gain little and cost registers.
 constexpr size_t MaxStores = 8;
 
-/// A part of an axis: `Axis / Unit % Count`.
-struct Digit {
-  Expr Axis;
-  int64_t Unit, Count;
-
-  explicit Digit(Expr Atom) : Axis(Atom), Unit(1), Count(Atom.extent()) {
-    if (Axis.is(Op::Mod) && Axis.operand(1).is(Op::Const))
-      Axis = Axis.operand(0);
-    if (Axis.is(Op::Div) && Axis.operand(1).is(Op::Const)) {
-      Unit = Axis.operand(1).word();
-      Axis = Axis.operand(0);
-    }
-  }
-};
-
-/// The point of \p Consumer at which \p Load reads the element at \p Offset, if
-/// the digits of its axes are those of a number that covers the buffer.
+/// The point of \p Consumer at which \p Load reads the element at \p Offset.
 std::optional<Index> invert(const Stage &Consumer, Expr Load, Expr Offset) {
-  LinearForm Form(offsetOf(Load));
-  llvm::sort(Form.Terms, [](const auto &A, const auto &B) {
-    return A.Coefficient < B.Coefficient;
-  });
-  SmallVector<std::pair<Digit, Expr>> Digits;
-  int64_t Stride = 1;
-  for (auto [Atom, Coefficient] : Form.Terms) {
-    if (Coefficient != Stride || Atom.range().Min != 0)
-      return std::nullopt;
-    Digits.emplace_back(Digit(Atom), Offset / Stride % Atom.extent());
-    Stride *= Atom.extent();
-  }
-  if (Form.Constant != 0 || Stride != Load.buffer()->size() ||
-      Stride != Consumer.points())
-    return std::nullopt;
-
-  llvm::stable_sort(
-      Digits, [](auto &A, auto &B) { return A.first.Unit < B.first.Unit; });
-  Index Point;
-  for (Expr Axis : Consumer.Axes) {
-    Expr Position = 0;
-    int64_t Covered = 1;
-    for (auto [Part, Value] : Digits)
-      if (Part.Axis == Axis && Part.Unit == Covered) {
-        Position = Position + Value * Covered;
-        Covered *= Part.Count;
-      }
-    if (Covered != Axis.extent())
-      return std::nullopt;
-    Point.push_back(Position);
-  }
-  return Point;
+  return invertAccess(Consumer.Axes, offsetOf(Load), Load.buffer(), Offset);
 }
 
 bool areDisjoint(const Store &A, const Store &B) {

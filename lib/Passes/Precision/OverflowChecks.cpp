@@ -20,7 +20,7 @@ Expr overflowsHalf(Expr Value, const Magnitude &Size) {
 OverflowChecks::OverflowChecks(Program &P, const Entry &E) : P(P), E(E) {
   forEachStage(E.Body, [&](const Stage &S) {
     for (const Store &Out : S.Stores)
-      if (Out.Target->Kind == Storage::Fault)
+      if (Out.raisesFault())
         FaultWord = Out.Target;
   });
   if (!FaultWord)

@@ -151,6 +151,13 @@ Magnitude RangeAnalysis::ofResult(const Stage &S,
     ++M.Depth;
     return M;
   }
+  // Attention takes a weighted mean of its values.
+  if (S.Form == Stage::Attend) {
+    Magnitude M = Known.lookup(S.Factor);
+    M.Low = std::min(0.0, M.Low * RoundingSlack);
+    M.High = std::max(0.0, M.High * RoundingSlack);
+    return M;
+  }
   // Any other form is as unknown as an input: unbounded, and of size 1.
   return {};
 }
@@ -186,6 +193,14 @@ Magnitudes RangeAnalysis::of(const Stage &S) const {
   // The weights' rows come first: measuring them measures their elements too.
   if (S.Form == Stage::Contract)
     Weights.rowsOf(S.Factor, S.InnerAxes);
+  if (S.Form == Stage::Attend) {
+    for (Expr Side : {S.Score.Query, S.Score.Key})
+      evaluateNormalized(Side, Known);
+    Magnitude Score =
+        ofDotProduct(Known.lookup(S.Score.Query), Known.lookup(S.Score.Key),
+                     S.Score.Axis.extent());
+    Known.try_emplace(S.Score.Result, Score);
+  }
   for (Expr Side : {S.Operand, S.Factor})
     if (Side)
       evaluateNormalized(Side, Known);

@@ -86,6 +86,8 @@ public:
       Magnitudes Known = Ranges.of(S);
       if (S.Form == Stage::Contract && amplifiesInputs(Known.lookup(S.Result)))
         require({&S, S.Result, Reach::AllSources});
+      if (S.Form == Stage::Attend)
+        require({&S, S.Operand, Reach::Stored});
       walk(S.expressions(), [&](Expr E) {
         for (size_t I = 0; I < E.operands().size(); ++I)
           require({&S, E.operand(I), needOf(E, I, Known)});
@@ -136,11 +138,11 @@ private:
   void passToTerms(const Stage &S) {
     if (S.Form == Stage::Reduce)
       return require({&S, S.Operand, Reach::AllSources});
-    if (S.Form != Stage::Contract)
+    if (!S.Factor)
       return;
     Kept.Products.insert(&S);
     Magnitudes Known = Ranges.of(S);
-    for (Expr Side : {S.Operand, S.Factor})
+    for (Expr Side : S.sides())
       require(
           {&S, Side,
            Known.lookup(Side).Degree == 0 ? Reach::Stored : Reach::AllSources});

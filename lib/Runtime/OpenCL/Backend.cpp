@@ -39,7 +39,7 @@ OpenCLBackend::OpenCLBackend(const Environment &Env,
                              const manifest::Variant &Variant,
                              const Cache &Disk)
     : Env(Env), Where(std::move(Shared)), Variant(Variant),
-      Kernels(Env, *Where, Disk, Env.Files.file(Variant.source()->str())),
+      Kernels(Env, *Where, Disk, Variant),
       WeightsInPlace(canReadInPlace(*Where, Variant, Env.Files.weights())),
       Weights(
           loadWeights(*Where, Variant, Env.Files.weights(), WeightsInPlace)) {}

@@ -83,9 +83,11 @@ std::string Device::findLack(const manifest::Variant &Variant) const {
     for (const flatbuffers::String *Extension : *Needs.extensions())
       if (!hasExtension(Extension->str()))
         return Extension->str();
-  if (Needs.local_memory_bytes() > LocalMemory)
+  bool IsForOneChip = Needs.ptx_target() != nullptr;
+  if (!IsForOneChip && Needs.local_memory_bytes() > LocalMemory)
     return format("%u bytes of local memory", Needs.local_memory_bytes());
-  if (Needs.nvidia_capability() > NvidiaCapability)
+  if (IsForOneChip ? Needs.nvidia_capability() != NvidiaCapability
+                   : Needs.nvidia_capability() > NvidiaCapability)
     return format("compute capability %.1f", Needs.nvidia_capability() / 10.0);
 
   uint32_t GroupSize = 0;

@@ -30,18 +30,16 @@ uint64_t programKey(const Device &Dev, const Blob &Source) {
 }
 
 Program::Program(const Environment &Env, const Context &Where,
-                 const Cache &Disk, const Blob &Source)
-    : Where(Where), Log(Env.Log),
-      BinaryName(format("%s%016" PRIx64 ".bin", Cache::BinaryPrefix,
-                        programKey(Where.Dev, Source))) {
-  const OpenCL &CL = Where.CL;
+                 const Cache &Disk, const manifest::Variant &Variant)
+    : Where(Where), Log(Env.Log) {
+  Blob Source = Env.Files.file(Variant.source()->str());
+  BinaryName = format("%s%016" PRIx64 ".bin", Cache::BinaryPrefix,
+                      programKey(Where.Dev, Source));
   auto TryBinary = [&](const char *Origin, Blob Binary) {
     if (!Binary)
       return false;
-    Failure Refused = attempt([&] {
-      Built = build(CL.CreateProgramWithBinary.make(
-          Where.get(), 1, &Where.Dev.Id, &Binary.Size, &Binary.Data, nullptr));
-    });
+    Failure Refused =
+        attempt([&] { Built = buildBinary(Binary.Data, Binary.Size); });
     if (Built)
       Log(NNC_LOG_DEBUG, "loaded the kernels' binary from the %s", Origin);
     else
@@ -55,9 +53,30 @@ Program::Program(const Environment &Env, const Context &Where,
 
   Log(NNC_LOG_DEBUG, "building the kernels from source");
   const char *Text = reinterpret_cast<const char *>(Source.Data);
-  Built = build(
-      CL.CreateProgramWithSource.make(Where.get(), 1, &Text, &Source.Size));
+  Built = build(Where.CL.CreateProgramWithSource.make(Where.get(), 1, &Text,
+                                                      &Source.Size));
+  if (const auto *Architecture = Variant.requirements()->ptx_target())
+    retarget(Architecture->str());
   FromSource = true;
+}
+
+Handle<cl_program> Program::buildBinary(const void *Data, size_t Size) const {
+  const auto *Bytes = static_cast<const unsigned char *>(Data);
+  return build(Where.CL.CreateProgramWithBinary.make(
+      Where.get(), 1, &Where.Dev.Id, &Size, &Bytes, nullptr));
+}
+
+void Program::retarget(const std::string &Architecture) {
+  const std::string Directive = "\n.target ", Mark = "//" + Architecture + " ";
+  std::string Ptx = binary();
+  size_t Start = Ptx.find(Directive);
+  if (Start == std::string::npos)
+    fail(NNC_DEVICE_ERROR, "the driver's binary is not PTX");
+  Start += Directive.size();
+  Ptx.replace(Start, Ptx.find_first_of(", \n", Start) - Start, Architecture);
+  for (size_t At = 0; (At = Ptx.find(Mark, At)) != std::string::npos;)
+    Ptx.replace(At, Mark.size(), Mark.size(), ' ');
+  Built = buildBinary(Ptx.data(), Ptx.size());
 }
 
 Handle<cl_program> Program::build(cl_program Unbuilt) const {

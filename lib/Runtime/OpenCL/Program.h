@@ -17,7 +17,7 @@ class Program {
 public:
   /// Takes the binary in the bundle, else that in the cache, else the source.
   Program(const Environment &Env, const Context &Where, const Cache &Disk,
-          const Blob &Source);
+          const manifest::Variant &Variant);
 
   cl_program get() const { return Built.get(); }
 
@@ -30,6 +30,9 @@ public:
 
 private:
   Handle<cl_program> build(cl_program Unbuilt) const;
+  Handle<cl_program> buildBinary(const void *Data, size_t Size) const;
+  /// See `Requirements.ptx_target` in manifest.fbs.
+  void retarget(const std::string &Architecture);
 
   const Context &Where;
   Logger Log;

@@ -1,0 +1,134 @@
+"""The layers on which the cost model is fitted, as .nnir text."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Layer(NamedTuple):
+    name: str
+    target: str
+    text: str
+
+    def write(self, folder: Path) -> list[str]:
+        """Gives the model's path and its flags for the compiler."""
+        model = folder / f"{self.name}.nnir"
+        model.write_text(self.text)
+        precision = "fp16" if "softmax" in self.text else "fp32"
+        return [str(model), "--target", self.target, "--precision", precision]
+
+
+def _types(kind: str) -> tuple[str, str, str]:
+    """The suffixes of an activation's and a weight's type, and the weights' bounds."""
+    if kind == "i8":
+        return "<0.05, 3>", "<0.0002>", ""
+    return "", "", ", -0.05, 0.05"
+
+
+def conv(
+    kind: str, batch: int, side: int, inputs: int, outputs: int, window: int = 1
+) -> str:
+    """With a ReLU and, where it widens its input as ResNet does, a residual."""
+    scale, weight_scale, bounds = _types(kind)
+    has_residual = outputs == 4 * inputs and window == 1
+    stride = 2 if window == 7 else 1
+    residual = f", %r: {kind}[{batch}, {side}, {side}, {outputs}]{scale}"
+    bias = f"i32[{outputs}]<0.00001>" if kind == "i8" else f"{kind}[{outputs}]"
+    image = f"{kind}[{batch}, {side}, {side}, {inputs}]{scale}"
+    return f"""
+entry @main(%x: {image}{residual * has_residual}) {{
+  %w: {kind}[{outputs}, {window}, {window}, {inputs}]{weight_scale} = random(1{bounds})
+  %b: {bias} = random(2)
+  %y = conv(%x, %w, %b, padding=same, stride=[{stride}, {stride}], activation=relu)
+  {"%z = add(%y, %r, activation=relu)" * has_residual}
+  return {"%z" if has_residual else "%y"}
+}}"""
+
+
+def dense(kind: str, rows: int, inputs: int, outputs: int) -> str:
+    """With a GELU where it widens its input as a transformer does."""
+    has_gelu = outputs == 4 * inputs
+    return f"""
+entry @main(%x: {kind}[{rows}, {inputs}]) {{
+  %w: {kind}[{outputs}, {inputs}] = random(1, -0.05, 0.05)
+  %b: {kind}[{outputs}] = random(2)
+  %y = fully_connected(%x, %w, %b)
+  {"%z = gelu(%y)" * has_gelu}
+  return {"%z" if has_gelu else "%y"}
+}}"""
+
+
+def attention(heads: int, tokens: int, width: int) -> str:
+    tensor = f"f32[{heads}, {tokens}, {width}]"
+    return f"""
+entry @main(%q: {tensor}, %k: {tensor}, %v: {tensor}) {{
+  %scores = batch_matmul(%q, %k, transpose_right=true)
+  %weights = softmax(%scores, beta=0.125)
+  %y = batch_matmul(%weights, %v)
+  return %y
+}}"""
+
+
+_CONVS = [
+    (64, 224, 3, 64, 7),
+    (64, 56, 64, 64, 3),
+    (64, 56, 64, 256, 1),
+    (64, 56, 256, 64, 1),
+    (64, 28, 128, 128, 3),
+    (64, 28, 128, 512, 1),
+    (64, 28, 512, 128, 1),
+    (64, 14, 256, 256, 3),
+    (64, 14, 256, 1024, 1),
+    (64, 14, 1024, 256, 1),
+    (64, 7, 512, 512, 3),
+    (64, 7, 512, 2048, 1),
+    (4, 28, 128, 128, 3),
+    (1, 14, 256, 256, 3),
+]
+# The thin layers of a MobileNet.
+_MOBILE = [
+    (1, 56, 24, 144, 1),
+    (1, 14, 576, 96, 1),
+    (1, 7, 160, 960, 1),
+    (1, 1, 1280, 1000, 1),
+    (64, 28, 192, 32, 1),
+    (64, 14, 96, 576, 1),
+]
+_DENSE = [
+    (rows, inputs, outputs)
+    for rows in (128, 197, 1500, 4096)
+    for inputs, outputs in ((768, 768), (768, 3072), (3072, 768))
+] + [(24000, 768, 768), (24000, 768, 3072), (4096, 4096, 4096)]
+_ATTENTION = [
+    (12, 128, 64),
+    (384, 128, 64),
+    (192, 197, 64),
+    (12, 1500, 64),
+    (32, 1024, 64),
+    (32, 4096, 64),
+    (16, 2048, 128),
+]
+
+
+def _layer(target: str, write: Callable[..., str], *sizes: object) -> Layer:
+    name = "-".join(map(str, (target, write.__name__, *sizes)))
+    return Layer(name, target, write(*sizes))
+
+
+def all_layers() -> list[Layer]:
+    """Those for `nvidia` give mma.sync a turn, which on Hopper ranks too low."""
+    hopper = "nvidia-hopper"
+    return [
+        *(_layer(hopper, conv, kind, *c) for kind in ("f16", "i8") for c in _CONVS),
+        *(_layer(hopper, dense, "f16", *shape) for shape in _DENSE),
+        *(_layer(hopper, attention, *shape) for shape in _ATTENTION),
+        *(_layer("nvidia", conv, "f16", *c) for c in _CONVS[1:12:3]),
+        *(_layer("nvidia", conv, "i8", *c) for c in _CONVS[2:12:5]),
+        *(_layer("nvidia", dense, "f16", *shape) for shape in _DENSE[2::3]),
+        *(_layer("nvidia", attention, *shape) for shape in _ATTENTION[1::3]),
+        *(_layer("generic", dense, "f32", *s) for s in _DENSE[:9]),
+        *(_layer("generic", conv, "f32", 32, *c[1:]) for c in _CONVS[1:12:2]),
+        *(_layer("generic", conv, "f32", *c) for c in _MOBILE),
+        *(_layer(hopper, conv, kind, *c) for kind in ("f16", "i8") for c in _MOBILE),
+        *(_layer("generic", conv, "f32", 1, *c[1:]) for c in _CONVS[1:12:3]),
+    ]

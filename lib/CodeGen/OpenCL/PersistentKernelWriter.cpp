@@ -1,0 +1,211 @@
+//===- PersistentKernelWriter.cpp - A kernel and its table of phases ------===//
+//
+// The kernel is a switch over the distinct phases. A table among the weights
+// has a row for each time that a phase runs; the target's persistent.cl walks
+// it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelWriter.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace nnc {
+
+class KernelWriter::PersistentKernelWriter {
+public:
+  PersistentKernelWriter(KernelWriter &Out, const Regions &Where,
+                         ArrayRef<Expr> Outer)
+      : Out(Out), T(Out.T), Where(Where), HostCounters(Outer.size()),
+        Counters(Outer.begin(), Outer.end()) {}
+
+  Launch write(ArrayRef<Dispatch> Phases) {
+    Whole.Call.GroupSize = T.PersistentGroupSize;
+    Whole.useRegion({Argument::Weights});
+    Whole.useRegion({Argument::Progress});
+    addRows(Phases);
+    for (unsigned I = 0; I < HostCounters; ++I) {
+      Whole.Call.Arguments.push_back({Argument::Counter, I});
+      Whole.Parameters.push_back(format("int counter_{}", I));
+    }
+    Whole.Call.Arguments.push_back({Argument::Number, place(makeTable())});
+    Whole.Parameters.emplace_back("uint table_at");
+    Whole.Body =
+        format("  __local uint *phase = (__local uint *)(scratch + {});\n"
+               "  TaskQueue queue = start_queue(progress, weights, table_at, "
+               "{}, {});\n"
+               "  while (start_task(&queue, phase)) {{\n"
+               "    switch (phase[PHASE_KIND]) {{\n{}    }}\n"
+               "    finish_task(&queue);\n  }}\n",
+               ScratchBytes, Width, Tasks, Cases);
+    Out.HasPersistentKernels = true;
+    return Out.defineKernel(std::move(Whole), ScratchBytes + Width * 4,
+                            Alignment, "persistent",
+                            "// Runs the phases that its table lists.\n");
+  }
+
+private:
+  /// A row starts with these words, and goes on with the phase's arguments.
+  enum Field : uint8_t {
+    FirstTicket,
+    TaskCount,
+    /// How many tasks must be done before it starts.
+    Awaited,
+    Kind,
+    Timer,
+    /// What the next phase will read, in units of RegionAlignment.
+    NextWeights,
+    NextSize,
+    FirstArgument
+  };
+  static constexpr uint32_t None = UINT32_MAX;
+
+  struct Phase {
+    uint32_t Number, Kind, Tasks;
+    /// The numbers and counters that its row holds.
+    std::vector<Argument> FromRow;
+  };
+
+  uint32_t place(const Buffer *B) const {
+    return Where.Place(B) / RegionAlignment;
+  }
+
+  /// Has the last row bring the largest constant of \p Next into the cache, as
+  /// a large model's weights do not stay there between runs.
+  void fetchAhead(const Launch &Next) {
+    constexpr int64_t MaxBytes = 16 << 20;
+    SmallVector<uint32_t> &Row = Rows.back();
+    for (const Buffer *B : llvm::make_first_range(Next.Buffers))
+      if (B->Kind == Storage::Constant && B->bytes() <= MaxBytes &&
+          B->bytes() / RegionAlignment > Row[NextSize]) {
+        Row[NextWeights] = place(B);
+        Row[NextSize] = B->bytes() / RegionAlignment;
+      }
+  }
+
+  void addRows(ArrayRef<Dispatch> Steps) {
+    for (const Dispatch &S : Steps) {
+      if (S.Form == Step::Compute) {
+        addRow(S);
+        continue;
+      }
+      Counters.push_back(S.Counter);
+      for (Iterations.push_back(0); Iterations.back() < S.Counter.extent();
+           ++Iterations.back())
+        addRows(S.Body);
+      Iterations.pop_back();
+      Counters.pop_back();
+    }
+  }
+
+  void addRow(const Dispatch &S) {
+    auto [It, IsNew] = Known.try_emplace(&S);
+    if (IsNew)
+      It->second = writePhase(S.Work);
+    const Phase &L = It->second;
+    Launch &Call = Whole.Call.Phases[L.Number];
+    if (IsNew && !Rows.empty())
+      fetchAhead(Call);
+    // In a loop, the second run stands for all: the first finds cold caches.
+    bool Repeats = !Iterations.empty() && Counters.back().extent() > 1;
+    bool IsTimed = Call.Runs++ == int(Repeats);
+    uint32_t Needed = S.Overlaps ? Rows.back()[Awaited] : Tasks;
+    SmallVector<uint32_t> &Row = Rows.emplace_back();
+    Row = {Tasks, L.Tasks, Needed, L.Kind, IsTimed ? L.Number : None, 0, 0};
+    for (Argument A : L.FromRow)
+      Row.push_back(A.Form == Argument::Number
+                        ? A.Value
+                        : Iterations[A.Value - HostCounters]);
+    Tasks += L.Tasks;
+    Width = std::max<int64_t>(Width, llvm::alignTo(Row.size(), 4));
+
+    Whole.Call.Groups = std::clamp<int64_t>(Tasks - Needed, Whole.Call.Groups,
+                                            T.Model.ComputeUnits);
+  }
+
+  Phase writePhase(const Kernel &K) {
+    PhaseLayout Layout = K.layOutAsPhase(T);
+    Alignment = std::max(Alignment, localAlignmentOf(K.Tiles));
+    ScratchBytes = std::max(ScratchBytes, K.Local.Bytes * Layout.Teams);
+    Expr Task = makeAxis("task", Layout.Tasks);
+    Function F =
+        Out.translate(K, emitPhase(K, Layout, Task, T), Where, Counters, Task);
+    F.Parameters.append(
+        {"__local uchar *scratch", "int " + Out.Text.name(Task)});
+    if (K.Local.Bytes > 0 && Layout.Teams > 1)
+      F.Body.insert(0, format("  scratch += local_id() / {} * {};\n",
+                              K.GroupSize, K.Local.Bytes));
+    std::vector<unsigned> Origins = F.Call.origins();
+    Launch Call =
+        Out.define(std::move(F), "static inline", functionStem(Out.P, K.Source),
+                   describeOrigins(Out.P, Origins));
+    Call.Runs = 0;
+    Phase L{uint32_t(Whole.Call.Phases.size()), 0, uint32_t(Layout.Tasks), {}};
+    Whole.Call.Phases.push_back(Call);
+    SmallVector<std::string> Passed;
+    for (Argument A : Call.Arguments)
+      Passed.push_back(pass(A, L));
+    Passed.append({"scratch", "phase[PHASE_TASK]"});
+    std::string Text = format("{}({})", Call.Kernel, llvm::join(Passed, ", "));
+    auto [It, IsNew] = Kinds.try_emplace(Text, Kinds.size());
+    if (IsNew)
+      Cases += format("    case {}: {}; break;\n", It->second, Text);
+    L.Kind = It->second;
+    return L;
+  }
+
+  /// Where the persistent kernel takes an argument of \p L from.
+  std::string pass(Argument A, Phase &L) {
+    if (A.Form == Argument::Counter && A.Value < HostCounters)
+      return format("counter_{}", A.Value);
+    if (A.Form == Argument::Counter || A.Form == Argument::Number) {
+      L.FromRow.push_back(A);
+      return format("phase[{}]", FirstArgument + L.FromRow.size() - 1);
+    }
+    Whole.useRegion(A);
+    return regionName(A);
+  }
+
+  const Buffer *makeTable() {
+    // The last row stops the work-groups that find no task left.
+    Rows.push_back({Tasks, None, 0, None});
+    std::vector<uint32_t> Words;
+    for (SmallVector<uint32_t> &Row : Rows) {
+      Row.resize(Width);
+      llvm::append_range(Words, Row);
+    }
+    return Buffer::create({"table",
+                           Storage::Constant,
+                           Scalar::U32,
+                           {int64_t(Rows.size()), Width},
+                           Data::from(std::move(Words))});
+  }
+
+  KernelWriter &Out;
+  const Target &T;
+  const Regions &Where;
+  size_t HostCounters;
+  /// The host's and then the persistent kernel's own, and the values of the
+  /// latter.
+  Index Counters;
+  SmallVector<uint32_t> Iterations;
+
+  Function Whole;
+  int64_t ScratchBytes = 0, Alignment = 1;
+  llvm::DenseMap<const Dispatch *, Phase> Known;
+  llvm::StringMap<uint32_t> Kinds;
+  std::string Cases;
+
+  std::vector<SmallVector<uint32_t>> Rows;
+  int64_t Width = 0;
+  uint32_t Tasks = 0;
+};
+
+Launch KernelWriter::writePersistentKernel(ArrayRef<Dispatch> Phases,
+                                           const Regions &Where,
+                                           ArrayRef<Expr> Counters) {
+  return PersistentKernelWriter(*this, Where, Counters).write(Phases);
+}
+
+} // namespace nnc

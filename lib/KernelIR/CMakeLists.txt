@@ -1,0 +1,1 @@
+nnc_library(nncKernelIR USES nncIR nncTarget)

@@ -1,0 +1,88 @@
+//===- CausalMask.cpp - Turns a causal mask into an extent ----------------===//
+
+#include "Fusion.h"
+
+#include "compiler/IR/Interpreter.h"
+
+namespace nnc {
+namespace {
+
+/// A logit this far down is lost to rounding whatever the score beside it, and
+/// its weight is exactly 0. Milder masks, such as -1e4, are left as they are.
+constexpr float HiddenLogit = -0x1p29F;
+
+/// Row R of a mask has Visible in its first `R + FirstLength` columns.
+struct Triangle {
+  Word Visible, Hidden;
+  int64_t FirstLength;
+};
+
+/// Reads \p Mask as matrices of \p Rows by \p Columns.
+std::optional<Triangle> findTriangle(const Buffer *Mask, int64_t Rows,
+                                     int64_t Columns) {
+  Data Contents = contentsOf(Mask);
+  auto At = [&](int64_t I) {
+    return readWord(Mask->Element, Contents.bytes().data(), I);
+  };
+  Triangle Found{At(0), At(Columns - 1), 1};
+  if (Found.Visible == Found.Hidden)
+    return std::nullopt;
+  while (At(Found.FirstLength) == Found.Visible)
+    ++Found.FirstLength;
+  for (int64_t Row = 0; Row < Mask->size() / Columns; ++Row)
+    for (int64_t Column = 0; Column < Columns; ++Column)
+      if (At(Row * Columns + Column) != (Column < Row % Rows + Found.FirstLength
+                                             ? Found.Visible
+                                             : Found.Hidden))
+        return std::nullopt;
+  return Found;
+}
+
+/// The constant in `(x + constant) * scale`, scaled; 0 if there is none.
+float biasOf(Expr Logit) {
+  if (Logit.is(Op::Const))
+    return decodeFloat(Scalar::F32, Logit.word());
+  if (Logit.operands().size() != 2 || !Logit.operand(1).is(Op::Const))
+    return 0;
+  float Left = biasOf(Logit.operand(0)), Right = biasOf(Logit.operand(1));
+  return Logit.is(Op::Mul)   ? Left * Right
+         : Logit.is(Op::Add) ? Left + Right
+         : Logit.is(Op::Sub) ? Left - Right
+                             : 0;
+}
+
+/// A softmax cannot tell -0 from 0, so adding a mask's zero does nothing.
+Expr dropAddedZeros(Expr Logit) {
+  return rewrite(Logit, [](Expr E) {
+    return E.is(Op::Add) && E.operand(1) == Expr(0.0F) ? E.operand(0) : E;
+  });
+}
+
+} // namespace
+
+void foldCausalMask(Stage &S) {
+  Expr Query = S.Axes.end()[-2], Key = S.InnerAxes[0];
+  for (Expr Load : collect(S.Operand, Op::Load)) {
+    const Buffer *Mask = Load.buffer();
+    Expr Offset = offsetOf(Load);
+    int64_t Area = Query.extent() * Key.extent();
+    if (Mask->Kind != Storage::Constant || Mask->size() % Area != 0 ||
+        strideAlong(Offset, Key) != 1 ||
+        strideAlong(Offset, Query) != Key.extent() ||
+        knownDivisor(Offset - Query * Key.extent() - Key) % Area != 0)
+      continue;
+    std::optional<Triangle> Found =
+        findTriangle(Mask, Query.extent(), Key.extent());
+    auto LogitAt = [&](Word Element) {
+      return substitute(S.Operand, Load, constantWord(Load.type(), Element));
+    };
+    if (!Found || !(biasOf(LogitAt(Found->Hidden)) <= HiddenLogit) ||
+        biasOf(LogitAt(Found->Visible)) != 0)
+      continue;
+    S.Operand = dropAddedZeros(LogitAt(Found->Visible));
+    S.InnerExtent = min(Query + Found->FirstLength, Key.extent());
+    return;
+  }
+}
+
+} // namespace nnc

@@ -1,0 +1,246 @@
+//===- FuseAttention.cpp - Fuses a softmax with two products --------------===//
+//
+// The match is on stages, after fusion, so it does not matter which operators
+// spelled a scale, a mask, a soft cap or a broadcast of the keys: whatever lies
+// between the first product and the softmax is part of the logit.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fusion.h"
+
+#include "compiler/Passes/Passes.h"
+
+#include <set>
+
+namespace nnc {
+namespace {
+
+/// With fewer queries the scores are no larger than the keys, and separate
+/// stages spread better over a device.
+constexpr int64_t MinQueries = 8;
+/// A row of queries and one of results must fit the smallest local memory.
+constexpr int64_t MaxHeadWidth = 1024;
+
+bool isFloatProduct(const Stage &S) {
+  return S.Form == Stage::Contract && S.Result.type() == Scalar::F32 &&
+         S.InnerAxes.size() == 1;
+}
+
+/// \p E as a value times a constant.
+std::pair<Expr, float> splitScale(Expr E) {
+  if (!E.is(Op::Mul) || !E.operand(1).is(Op::Const))
+    return {E, 1};
+  auto [Value, Scale] = splitScale(E.operand(0));
+  return {Value, Scale * decodeFloat(Scalar::F32, E.operand(1).word())};
+}
+
+/// Writes one side of a contraction in terms of the stages that lead to it.
+class AttentionMatcher {
+public:
+  AttentionMatcher(const BufferUses &Uses, size_t Position)
+      : Uses(Uses), Position(Position), S(Uses.stage(Position)),
+        Key(S.InnerAxes[0]) {}
+
+  std::optional<Stage> match(bool WeightsAreFactor) {
+    if (WeightsAreFactor)
+      std::swap(S.Operand, S.Factor);
+    if (!matchSoftmax() || !matchScores() || !orderAxes() || !isSelfContained())
+      return std::nullopt;
+    S.Form = Stage::Attend;
+    S.InnerExtent = Key.extent();
+    for (size_t Part : Absorbed)
+      S.addOrigins(Uses.stage(Part));
+    foldCausalMask(S);
+    return S;
+  }
+
+private:
+  /// The stage that computes what a load reads, at the point where it does.
+  struct Source {
+    size_t Position;
+    Stage Work;
+    Expr Value;
+  };
+
+  std::optional<Source> sourceOf(Expr Load) const {
+    const Buffer *B = Load.buffer();
+    if (!Uses.isValue(B))
+      return std::nullopt;
+    size_t Writer = Uses.of(B).Writers[0];
+    if (Writer >= Position || !Uses.inSameBlock(Writer, Position))
+      return std::nullopt;
+    Stage Work = Uses.stage(Writer);
+    auto IsLink = [&](const Store &Out) { return Out.Target == B; };
+    const Store &Link = *llvm::find_if(Work.Stores, IsLink);
+    std::optional<Index> Point =
+        invertAccess(Work.Axes, Link.offset(), B, offsetOf(Load));
+    if (!Point || Link.When != boolean(true) ||
+        llvm::count_if(Work.Stores, IsLink) > 1)
+      return std::nullopt;
+    Work.substitute(Work.Axes, *Point);
+    return Source{Writer, Work, Link.Value};
+  }
+
+  /// \p E with the maps inlined that stand between it and a reduction.
+  Expr inlineMaps(Expr E, unsigned Levels = 4) {
+    return rewrite(E, [&](Expr Part) {
+      std::optional<Source> From;
+      if (Part.is(Op::Load) && Levels > 0)
+        From = sourceOf(Part);
+      if (!From || From->Work.Form != Stage::Map)
+        return Part;
+      Expr Value = inlineMaps(From->Value, Levels - 1);
+      if (!findSource(Value, Stage::Reduce).first &&
+          !findSource(Value, Stage::Contract, Key).first)
+        return Part;
+      Absorbed.insert(From->Position);
+      return Value;
+    });
+  }
+
+  /// The first load in \p E that a stage of this form computes and, if \p Axis
+  /// is given, that moves along it and along a further axis.
+  std::pair<Expr, Source> findSource(Expr E, Stage::Kind Form, Expr Axis = {},
+                                     std::optional<Combiner> How = {}) const {
+    for (Expr Load : collect(E, Op::Load))
+      if (std::optional<Source> From = sourceOf(Load))
+        if (From->Work.Form == Form && (!How || From->Work.How == How) &&
+            (!Axis || (uses(Load, Axis) && collect(Load, Op::Var).size() > 1)))
+          return {Load, *From};
+    return {};
+  }
+
+  /// What the reduction \p From combines, if it runs along the keys.
+  Expr termAlongKeys(const Source &From) {
+    const Stage &Work = From.Work;
+    if (Work.InnerAxes.size() != 1 ||
+        Work.InnerAxes[0].extent() != Key.extent())
+      return {};
+    Absorbed.insert(From.Position);
+    return inlineMaps(substitute(Work.Operand, Work.InnerAxes[0], Key));
+  }
+
+  /// Replaces `exp((x - max(x)) * c) / sum(the same)` by `x * c`.
+  bool matchSoftmax() {
+    Expr Weight = inlineMaps(S.Operand);
+    auto [SumLoad, Sum] = findSource(Weight, Stage::Reduce, {}, Combiner::Sum);
+    Expr Power = SumLoad ? termAlongKeys(Sum) : Expr();
+    if (!Power || !Power.is(Op::Exp))
+      return false;
+    Weight = substitute(Weight, SumLoad, Sum.Value);
+    Expr Total = Sum.Work.Result;
+    if (Weight != Power / Total && Weight != Power * (1 / Total) &&
+        Weight != (1 / Total) * Power)
+      return false;
+
+    auto [PeakLoad, Peak] = findSource(Power, Stage::Reduce, {}, Combiner::Max);
+    Expr Logit = PeakLoad ? termAlongKeys(Peak) : Expr();
+    if (!Logit || Peak.Value != Peak.Work.Result)
+      return false;
+    auto [Distance, Scale] = splitScale(Power.operand(0));
+    if (Distance == PeakLoad - Logit)
+      Scale = -Scale;
+    else if (Distance != Logit - PeakLoad)
+      return false;
+    S.Operand = Logit * Scale;
+    return Scale > 0 && Logit.type() == Scalar::F32;
+  }
+
+  /// Nests the product from which the logits come.
+  bool matchScores() {
+    auto [Load, From] = findSource(S.Operand, Stage::Contract, Key);
+    const Stage &Product = From.Work;
+    if (!Load || !isFloatProduct(Product))
+      return false;
+    Absorbed.insert(From.Position);
+    Expr Depth = makeAxis("d", Product.InnerAxes[0].extent());
+    S.Score = {Depth, substitute(Product.Operand, Product.InnerAxes[0], Depth),
+               substitute(Product.Factor, Product.InnerAxes[0], Depth),
+               makeVariable("score", Scalar::F32)};
+    if (uses(S.Score.Query, Key))
+      std::swap(S.Score.Query, S.Score.Key);
+    S.Operand =
+        substitute(S.Operand, Load,
+                   substitute(From.Value, Product.Result, S.Score.Result));
+    return !uses(S.Score.Query, Key) && Depth.extent() <= MaxHeadWidth;
+  }
+
+  /// Moves the query and the column to the end.
+  bool orderAxes() {
+    Expr Query, Column;
+    for (Expr Axis : S.Axes) {
+      bool InKeys = uses(S.Score.Key, Axis), InValues = uses(S.Factor, Axis);
+      bool InLogits = uses(S.Score.Query, Axis) || uses(S.Operand, Axis);
+      if (InValues && !InKeys && !InLogits)
+        Column = Axis;
+      if (!InValues && !InKeys && (!Query || Axis.extent() >= Query.extent()))
+        Query = Axis;
+    }
+    if (!Query || !Column || Query.extent() < MinQueries ||
+        Column.extent() > MaxHeadWidth)
+      return false;
+    llvm::erase_if(S.Axes, [&](Expr E) { return E == Query || E == Column; });
+    S.Axes.append({Query, Column});
+    return true;
+  }
+
+  /// Whether the absorbed stages can go, and their inputs are still there.
+  bool isSelfContained() const {
+    SmallVector<Expr> Roots = S.expressions();
+    Roots.append({S.Score.Query, S.Score.Key});
+    for (Expr Load : collect(Roots, Op::Load)) {
+      const Buffer *B = Load.buffer();
+      if (S.writes(B))
+        return false;
+      for (size_t Part : Absorbed)
+        if (Uses.stage(Part).writes(B) ||
+            (Uses.stage(Part).reads(B) &&
+             Uses.isWrittenBetween(B, Part, Position)))
+          return false;
+    }
+    for (size_t Part : Absorbed)
+      for (const Store &Out : Uses.stage(Part).Stores)
+        if (!Uses.isValue(Out.Target) ||
+            llvm::any_of(Uses.of(Out.Target).Readers, [&](size_t Reader) {
+              return Reader != Position && !Absorbed.count(Reader);
+            }))
+          return false;
+    return true;
+  }
+
+  const BufferUses &Uses;
+  size_t Position;
+  Stage S;
+  Expr Key;
+  /// The stages whose work the match has taken over.
+  std::set<size_t> Absorbed;
+};
+
+} // namespace
+
+void fuseAttention(Program &P) {
+  bool Found = false;
+  for (Entry &E : P.Entries) {
+    BufferUses Uses(E.Body);
+    for (size_t Position = 0; Position < Uses.size(); ++Position)
+      for (bool WeightsAreFactor : {false, true})
+        if (isFloatProduct(Uses.stage(Position)))
+          if (std::optional<Stage> Fused =
+                  AttentionMatcher(Uses, Position).match(WeightsAreFactor)) {
+            Uses.replace(Position, std::move(*Fused));
+            Found = true;
+          }
+  }
+  if (!Found)
+    return;
+  removeDeadStages(P);
+  // Attention copies its tiles in any case, so it can read through transposes
+  // that a plain product would not.
+  for (Entry &E : P.Entries) {
+    BufferUses Uses(E.Body);
+    inlineMaps(Uses, /*OnlyViews=*/true);
+  }
+  removeDeadStages(P);
+}
+
+} // namespace nnc

@@ -1,0 +1,1 @@
+nnc_library(nncSchedule RECURSE USES nncKernelIR nncPasses)

@@ -1,0 +1,39 @@
+//===- Planner.h - The steps of planDispatches() ----------------*- C++ -*-===//
+
+#ifndef NNC_SCHEDULE_DISPATCH_PLANNER_H
+#define NNC_SCHEDULE_DISPATCH_PLANNER_H
+
+#include "compiler/Schedule/Dispatch.h"
+
+namespace nnc {
+
+void layOutSharedWeights(std::vector<Entry> &Entries, const Target &T);
+
+/// Rewrites each stage for \p T, before any is split or grouped.
+void prepareStages(Block &Body, const Target &T);
+
+/// Joins neighbouring products that differ only in their weights and stores.
+void stackProducts(Block &Steps);
+
+/// Splits the reductions whose results are too few to fill the device, into a
+/// stage of partial results and one that combines them.
+void splitLongReductions(Block &Steps, const Target &T);
+
+/// Where \p S stores only halves, computes its activations with the target's
+/// `fast_exp2` and `fast_reciprocal`.
+void approximateActivations(Stage &S);
+
+/// Groups the stages of \p Body into kernels, and marks those that should be
+/// phases.
+std::vector<Dispatch> planKernels(Block &Body, const Target &T,
+                                  const Tuning *Measured);
+/// See Tuning::SweepCount.
+std::vector<Dispatch> sweepKernels(const Block &Body, const Target &T,
+                                   const Tuning &Known);
+
+/// The launch policy: joins each run of phases into persistent kernels.
+void formPersistentKernels(std::vector<Dispatch> &Steps);
+
+} // namespace nnc
+
+#endif // NNC_SCHEDULE_DISPATCH_PLANNER_H

@@ -1,0 +1,96 @@
+//===- SplitReductions.cpp - Split-K across work-groups -------------------===//
+
+#include "../Search/Candidates.h"
+#include "Planner.h"
+
+#include "compiler/IR/ExprScope.h"
+
+namespace nnc {
+namespace {
+
+/// Among how many work-groups each result of \p S is worth sharing out.
+int64_t partsToFillDevice(const Stage &S, const Target &T) {
+  constexpr int64_t ResultsInGroup = 16, MinParts = 8;
+  // The further stage is cheap in a persistent kernel.
+  int64_t MinTermsInGroup =
+      T.PersistentGroupSize && S.Form == Stage::Reduce ? 512 : 4096;
+  int64_t Terms = elementCount(extentsOf(S.InnerAxes));
+  int64_t Groups = ceilDiv(elementCount(extentsOf(S.Axes)), ResultsInGroup);
+  int64_t NumParts =
+      std::min(T.Model.ComputeUnits * 2 / Groups, Terms / MinTermsInGroup * 2);
+  return S.reduces() && NumParts >= MinParts ? NumParts : 1;
+}
+
+std::optional<ReductionSplit> splitNear(const Stage &S, int64_t Wanted) {
+  for (size_t Axis = 0; Axis < S.InnerAxes.size(); ++Axis)
+    for (int64_t NumParts = Wanted;
+         NumParts >= std::max<int64_t>(4, Wanted / 8); --NumParts)
+      if (S.InnerAxes[Axis].extent() % NumParts == 0)
+        return ReductionSplit{Axis, NumParts};
+  if (S.Form == Stage::Reduce && S.InnerAxes[0].extent() > Wanted)
+    return ReductionSplit{0, Wanted};
+  return std::nullopt;
+}
+
+double bestCycles(const Stage &S, const Target &T) {
+  return stageCandidates(S, T, 1).front().Time.rank(T);
+}
+
+/// Split-K for a deep product whose blocks are too few, or too small, to keep
+/// the device busy. The cost model decides.
+std::optional<ReductionSplit> splitOfProduct(const Stage &S, const Target &T) {
+  constexpr int64_t MinDepthOfPart = 192, MinRows = 32, MaxResultsInUnit = 4096;
+  // The estimate must win by more than its own error.
+  constexpr double Margin = 0.9;
+  int64_t Results = elementCount(extentsOf(S.Axes));
+  if (T.isCPU() || !isMatrixProduct(S) || S.InnerAxes.size() != 1 ||
+      S.InnerAxes[0].extent() < 4 * MinDepthOfPart ||
+      Results < MinRows * S.Axes.back().extent() ||
+      Results > MaxResultsInUnit * T.Model.ComputeUnits)
+    return std::nullopt;
+  ExprScope Trial;
+  // The combination mostly joins the kernel after it, such as a normalization.
+  double Boundary =
+      (T.PersistentGroupSize ? T.Model.HandOver : T.Model.LaunchLatency) / 2;
+  double Least = bestCycles(S, T) * Margin - Boundary;
+  std::optional<ReductionSplit> Best;
+  for (int64_t Parts : {2, 4, 8}) {
+    int64_t Depth = S.InnerAxes[0].extent();
+    if (Depth % (Parts * 64) != 0 || Depth < Parts * MinDepthOfPart)
+      break;
+    auto [First, Second] = splitReduction(S, {0, Parts}, Storage::Temporary);
+    if (double Cycles = bestCycles(First, T) + bestCycles(Second, T) / 2;
+        Cycles < Least) {
+      Least = Cycles;
+      Best = ReductionSplit{0, Parts};
+    }
+  }
+  return Best;
+}
+
+} // namespace
+
+void splitLongReductions(Block &Steps, const Target &T) {
+  Block Split;
+  for (Step &S : Steps) {
+    Stage &Work = S.Work;
+    std::optional<ReductionSplit> How;
+    if (int64_t Wanted = partsToFillDevice(Work, T); Wanted > 1) {
+      // Each part is then one run of memory, and not a slice of every row.
+      if (Work.Form == Stage::Reduce && flatten(Work).InnerAxes.size() == 1)
+        Work.InnerAxes = {mergeAxes(Work, "r", Work.InnerAxes)};
+      How = splitNear(Work, Wanted);
+    } else {
+      How = splitOfProduct(Work, T);
+    }
+    if (How) {
+      auto [Parts, Whole] = splitReduction(Work, *How, Storage::Temporary);
+      Split.push_back(Step::compute(std::move(Parts)));
+      Work = std::move(Whole);
+    }
+    Split.push_back(std::move(S));
+  }
+  Steps = std::move(Split);
+}
+
+} // namespace nnc

@@ -1,0 +1,109 @@
+//===- Emitters.cpp - What the emitters share -----------------------------===//
+
+#include "Emitters.h"
+
+namespace nnc {
+namespace {
+
+void loopReadingAhead(KernelBuilder &B, Expr Number, const StepCode &Code,
+                      const Schedule &Sched) {
+  int64_t Last = Number.extent() - 1;
+  // For each value, those of the coming steps.
+  std::vector<Index> Queues(Code.Values.size());
+  for (int64_t Step = 0; Step < Sched.PrefetchSteps; ++Step)
+    for (auto [Value, Queue] : llvm::zip(Code.Values, Queues))
+      Queue.push_back(
+          Value.is(Op::Const)
+              ? Value
+              : B.declare("ahead",
+                          substitute(Value, Number, Expr(std::min(Step, Last))),
+                          Value.lanes()));
+  auto Iteration = [&] {
+    Expr Next = B.let("next", min(Number + Sched.PrefetchSteps, Last));
+    Index Now;
+    for (auto [Value, Queue] : llvm::zip(Code.Values, Queues)) {
+      Now.push_back(B.let("now", Queue.front()));
+      for (size_t I = 1; I < Queue.size(); ++I)
+        B.assign(Queue[I - 1], Queue[I]);
+      B.assign(Queue.back(), substitute(Value, Number, Next));
+    }
+    Code.Emit(Now);
+  };
+  B.loop(Number, Iteration, Sched.UnrollK);
+}
+
+} // namespace
+
+void Team::forEach(KernelBuilder &B, ArrayRef<int64_t> Extents,
+                   function_ref<void(const Index &)> Body,
+                   int64_t Together) const {
+  if (Size == 1)
+    return B.loops("t", Extents, Body, 1);
+  int64_t Points = elementCount(Extents),
+          Count = ceilDiv(Points, Together) * Together;
+  auto Run = [&](Expr Item) {
+    Index At = delinearize(min(Item, Points - 1), Extents);
+    for (Expr &Position : At)
+      Position = B.let("t", Position);
+    Body(At);
+  };
+  if (Count <= Size)
+    return B.when(Id < Count, [&] { Run(B.let("item", Id, {0, Count - 1})); });
+  Expr Item = makeAxis("item", Count);
+  B.loop(
+      Item, [&] { Run(Item); }, 1, Id, Size);
+}
+
+void Team::synchronize(KernelBuilder &B) const {
+  Stmt &Barrier = B.emit(Stmt::Barrier);
+  Barrier.FencesGlobal = FencesGlobal;
+  if (Number)
+    Barrier.Args = {Number, Size};
+}
+
+void forEachStep(KernelBuilder &B, int64_t Depth, const Schedule &Sched,
+                 function_ref<StepCode(Expr Number)> Body) {
+  auto RunOnce = [&](int64_t Number) {
+    StepCode Code = Body(Number);
+    Code.Emit(Code.Values);
+  };
+  int64_t Whole = Depth / Sched.TileK;
+  if (Whole > 1) {
+    Expr Number = makeAxis("k", Whole);
+    StepCode Code = Body(Number);
+    if (Sched.PrefetchSteps)
+      loopReadingAhead(B, Number, Code, Sched);
+    else
+      B.loop(
+          Number, [&] { Code.Emit(Code.Values); }, Sched.UnrollK);
+  } else if (Whole == 1) {
+    RunOnce(0);
+  }
+  if (Depth % Sched.TileK != 0)
+    RunOnce(Whole);
+}
+
+// If the depth is whole steps, all taps take each step before the next. Their
+// operands overlap, and so are still in the nearest cache.
+Stage mergeWindow(Stage S, int64_t Step) {
+  Shape Extents = extentsOf(S.InnerAxes);
+  Expr Merged = makeAxis("r", elementCount(Extents));
+  int64_t Run = Extents.back() % Step == 0 ? Step : Extents.back();
+  Extents.insert(Extents.begin(), Extents.back() / Run);
+  Extents.back() = Run;
+  Index At = delinearize(Merged, Extents);
+  At.back() = At.front() * Run + At.back();
+  S.substitute(S.InnerAxes, ArrayRef<Expr>(At).drop_front());
+  S.InnerAxes = {Merged};
+  return S;
+}
+
+Stage withSignedFactor(Stage S) {
+  if (S.Factor.type() == Scalar::U8) {
+    S.Factor = cast(Scalar::I8, S.Factor - 128);
+    S.FactorOffset -= 128;
+  }
+  return S;
+}
+
+} // namespace nnc

@@ -1,0 +1,140 @@
+//===- KernelEmitter.cpp - From a kernel to its statements ----------------===//
+
+#include "../Dispatch/GlobalUses.h"
+#include "Emitters.h"
+
+#include "compiler/Schedule/Kernel.h"
+
+namespace nnc {
+namespace {
+
+/// Whether two stages of \p Steps meet in global memory.
+bool sharesGlobalMemory(const Block &Steps) {
+  bool Repeats = hasLoop(Steps);
+  return llvm::any_of(GlobalUses(Steps).Of, [&](const auto &Entry) {
+    return Entry.second.IsWritten && (Repeats || Entry.second.Accesses > 1);
+  });
+}
+
+class KernelEmitter {
+public:
+  KernelEmitter(const Kernel &K, const Target &T)
+      : K(K), T(T), Next(K.Schedules.begin()) {
+    Workers.FencesGlobal = sharesGlobalMemory(K.Body);
+  }
+
+  StmtList asKernel() {
+    if (K.IsSpread) {
+      emitSpread(ask("id", "get_global_id", K.Groups * K.GroupSize));
+    } else {
+      Expr Number = ask("block", "get_group_id", K.Groups);
+      emitGroup(Number, ask("id", "get_local_id", K.GroupSize), true);
+    }
+    return B.take();
+  }
+
+  /// Teams of the persistent kernel's work-items take turns at the task's
+  /// work-groups.
+  StmtList asPhase(PhaseLayout Layout, Expr Task) {
+    Expr Item = B.let("item", call("local_id", Scalar::I32, 1, {}),
+                      {0, T.PersistentGroupSize - 1});
+    bool TakesTurns = Layout.GroupsInTask > Layout.Teams;
+    auto Run = [&](Expr Turn) {
+      Expr Number = Task * Layout.GroupsInTask + Turn;
+      B.when(Number < K.Groups, [&] {
+        Number = B.let("block", Number, {0, K.Groups - 1});
+        Expr Id = B.let("id", Item % K.GroupSize);
+        if (K.IsSpread)
+          return emitSpread(Number * K.GroupSize + Id);
+        emitGroup(Number, Id,
+                  !TakesTurns || (K.Body.size() == 1 && K.Tiles.empty()));
+      });
+    };
+    B.when(Item < Layout.Teams * K.GroupSize, [&] {
+      Expr Own = B.let("team", Item / K.GroupSize, {0, Layout.Teams - 1});
+      if (K.GroupSize < T.PersistentGroupSize)
+        Workers.Number = Own;
+      Expr Turn = makeAxis("turn", Layout.GroupsInTask);
+      if (TakesTurns)
+        B.loop(
+            Turn, [&] { Run(Turn); }, 1, Own, Layout.Teams);
+      else
+        Run(Own);
+    });
+    return B.take();
+  }
+
+private:
+  Expr ask(StringRef Name, StringRef Query, int64_t Extent) {
+    return B.let(Name, call(Query, Scalar::I32, 1, Expr(0)), {0, Extent - 1});
+  }
+
+  void emitSpread(Expr Id) {
+    Workers.Id = Id;
+    Workers.Size = K.Groups * K.GroupSize;
+    emit(K.Body, /*IsLast=*/true);
+  }
+
+  /// \p IsLast if nothing that follows reuses its local memory.
+  void emitGroup(Expr Number, Expr Id, bool IsLast) {
+    Workers.Id = Id;
+    Workers.Size = K.GroupSize;
+    if (!K.Tiles.empty() && Next->LoopsOverBlocks) {
+      B.comment(Next->str());
+      return emitPipelinedGemm(B, K.Body[0].Work, *Next, K.Tiles, Workers, T,
+                               BlockSequence{K.Grid, Number, K.Groups});
+    }
+    Old = K.Grid;
+    for (Expr Position : delinearize(Number, extentsOf(K.Grid)))
+      New.push_back(B.let("g", Position));
+    emit(K.Body, IsLast);
+  }
+
+  void emit(const Block &Steps, bool IsLast) {
+    for (const Step &S : Steps) {
+      if (S.Form == Step::Repeat) {
+        Old.push_back(S.Counter);
+        New.push_back(makeAxis("step", S.Counter.extent()));
+        B.loop(
+            New.back(), [&] { emit(S.Body, false); }, 1, 0, 1,
+            S.Count ? substitute(S.Count, Old, New) : Expr());
+        continue;
+      }
+      Stage Work = S.Work;
+      Work.substitute(Old, New);
+      const Schedule &Sched = *Next++;
+      B.comment(Sched.str());
+      if (Work.Form == Stage::Attend)
+        emitMatrixAttention(B, Work, Sched, K.Tiles, Workers, T);
+      else if (Sched.isPipelined())
+        emitPipelinedGemm(B, Work, Sched, K.Tiles, Workers, T);
+      else if (Sched.usesMatrixUnit())
+        emitDirectGemm(B, Work, Sched, Workers);
+      else
+        emitRegisterTiles(B, Work, Sched, Workers, T);
+      if (K.GroupSize > 1 && !(IsLast && &S == &Steps.back()))
+        Workers.synchronize(B);
+    }
+  }
+
+  const Kernel &K;
+  const Target &T;
+  std::vector<Schedule>::const_iterator Next;
+  KernelBuilder B;
+  Team Workers{};
+  /// The grid's axes and the counters, and the variables that stand for them.
+  Index Old, New;
+};
+
+} // namespace
+
+StmtList emitKernel(const Kernel &K, const Target &T) {
+  return KernelEmitter(K, T).asKernel();
+}
+
+StmtList emitPhase(const Kernel &K, PhaseLayout Layout, Expr Task,
+                   const Target &T) {
+  return KernelEmitter(K, T).asPhase(Layout, Task);
+}
+
+} // namespace nnc

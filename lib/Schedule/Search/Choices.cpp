@@ -1,0 +1,291 @@
+//===- Choices.cpp - The schedules that a stage may have ------------------===//
+
+#include "Choices.h"
+
+namespace nnc {
+namespace {
+
+using Visitor = function_ref<void(const Schedule &)>;
+
+/// Windows up to this size are unrolled.
+constexpr int64_t MaxUnrolledTaps = 32;
+/// Bounds on a tile's code, in vector operations: drivers compile slowly.
+constexpr int64_t MaxStepSize = 320;
+constexpr double MaxEpilogueSize = 1200;
+
+/// The largest power of two up to \p Limit that divides \p Value.
+int64_t powerDividing(int64_t Value, int64_t Limit) {
+  return std::min(Value & -Value, Limit);
+}
+
+bool multipliesBytes(const StageSummary &P) {
+  return P.IsProduct && is8Bit(P.OperandType) && is8Bit(P.FactorType) &&
+         P.SumType == Scalar::I32;
+}
+
+bool canUseDot(const StageSummary &P, int64_t Lanes, const Target &T) {
+  if (T.Dot != DotProduct::Pairs)
+    return T.Dot == DotProduct::Bytes && multipliesBytes(P);
+  return Lanes == 8 && P.IsProduct && is8Bit(P.FactorType) &&
+         P.SumType == Scalar::I32 &&
+         (is8Bit(P.OperandType) || P.OperandType == Scalar::I16);
+}
+
+/// Chooses the inner loop of a register tile. False if its code is too long.
+bool chooseSteps(const StageSummary &P, const Target &T, Schedule &Sched) {
+  int64_t Vectors =
+      Sched.Planes * Sched.TileM * Sched.TileN / Sched.VectorWidth;
+  if (double(Vectors) * P.StoreWork > MaxEpilogueSize && Vectors > 1)
+    return false;
+  if (!P.reduces())
+    return true;
+  int64_t Depth = P.Extent[nnc::Depth];
+  int64_t Dot = Sched.Multiplier != Unit::Dot ? 1 : T.isCPU() ? 2 : 4;
+  int64_t Size = Vectors * (1 + int64_t(P.TermWork));
+  if (P.terms() <= MaxUnrolledTaps &&
+      (!P.IsProduct || (Depth < 8 && !T.isCPU())) &&
+      Size * P.terms() <= MaxStepSize * Dot) {
+    Sched.TileK = Depth;
+    Sched.UnrollsWindow = true;
+    return true;
+  }
+  int64_t Wanted =
+      T.isCPU() ? Dot
+                : std::max<int64_t>(4, T.VectorBytes / byteSize(P.OperandType));
+  while (Wanted > Dot && Size * Wanted > MaxStepSize / 4 * Dot)
+    Wanted /= 2;
+  int64_t Even = powerDividing(Depth, Wanted);
+  Sched.TileK = Depth < 8 ? Depth
+                : Even >= std::min<int64_t>(4, Wanted)
+                    ? Even
+                    : std::min(Wanted, Depth);
+  // Unrolling puts several steps' loads in flight. Drivers spill if those take
+  // more than a quarter of the registers.
+  int64_t MaxBytesInFlight = ceilDiv(T.Model.Registers, 32) * 32;
+  int64_t PerStep =
+      (P.IsProduct ? Sched.TileM + Sched.TileN : Vectors * Sched.VectorWidth) *
+      Sched.TileK * byteSize(P.OperandType);
+  int64_t Affordable =
+      std::min(MaxBytesInFlight / PerStep,
+               MaxStepSize * Dot / (Size * Sched.VectorWidth * Sched.TileK));
+  Sched.UnrollK =
+      T.isCPU() ? 1 + (Vectors < 8)
+                : std::clamp<int64_t>(std::min(Depth / Sched.TileK, Affordable),
+                                      1, 8);
+  return Size * Sched.TileK <= MaxStepSize * Dot || Vectors == 1;
+}
+
+bool fitsExactly(const StageSummary &P, const Schedule &Sched) {
+  return P.Extent[Plane] % Sched.Planes == 0 &&
+         P.Extent[Row] % Sched.TileM == 0 &&
+         P.Extent[Column] % Sched.TileN == 0;
+}
+
+/// A CPU has few registers: the sums, a row of factors and an operand must fit.
+bool fitsRegisters(const StageSummary &P, const Schedule &Sched,
+                   const Target &T) {
+  int64_t Across = ceilDiv(Sched.TileN * byteSize(P.SumType), T.VectorBytes);
+  int64_t Sums = Sched.Planes * Sched.TileM * Across;
+  if (!T.isCPU())
+    return Sched.Planes * Sched.TileM * Sched.TileN <= (P.reduces() ? 64 : 32);
+  int64_t Scratch = Sched.Multiplier == Unit::Dot ? 3 : 1;
+  return P.IsProduct ? Sums + Across + Scratch <= T.Model.Registers : Sums <= 4;
+}
+
+/// A tile too large to unroll can still overlap its loads with its arithmetic.
+void visitReadingAheadToo(const StageSummary &P, const Target &T,
+                          Schedule Sched, Visitor Visit) {
+  Visit(Sched);
+  if (T.isCPU() || !P.IsProduct || Sched.UnrollK > 1 ||
+      P.Extent[Depth] < 4 * Sched.TileK)
+    return;
+  Sched.PrefetchSteps = 1;
+  Sched.UnrollK = 2;
+  Visit(Sched);
+}
+
+void forEachRegisterTile(const StageSummary &P, const Target &T,
+                         Visitor Visit) {
+  if (P.Form == Stage::Scan)
+    return Visit({});
+  bool Slides = llvm::any_of(P.Accesses,
+                             [](const Access &A) { return A.Taps[Plane] > 1; });
+  bool MovesBytes = llvm::all_of(P.Accesses, [](const Access &A) {
+    return A.Bytes == 1 || A.Stride[Column] != 1;
+  });
+  int64_t MaxLanes = P.reduces() || T.isCPU() || !MovesBytes ? 8 : 16;
+  int64_t MaxVectors = !T.isCPU() ? 1 + P.IsProduct : P.IsProduct ? 3 : 2;
+  Schedule Sched;
+  for (Sched.VectorWidth = 1;
+       Sched.VectorWidth <= std::min(MaxLanes, P.Extent[Column]);
+       Sched.VectorWidth *= 2)
+    for (int64_t Vectors = 1;
+         Vectors <= (Sched.VectorWidth >= 4 ? MaxVectors : 1); ++Vectors)
+      for (int64_t Rows : {1, 2, 3, 4, 5, 6, 7, 8})
+        for (int64_t Planes = 1; Planes <= (Slides && !P.IsProduct ? 4 : 1);
+             Planes *= 2) {
+          Schedule Next{Planes, Rows, Sched.VectorWidth * Vectors,
+                        Sched.VectorWidth};
+          if (canUseDot(P, Sched.VectorWidth, T))
+            Next.Multiplier = Unit::Dot;
+          if (Planes <= P.Extent[Plane] && Rows <= P.Extent[Row] &&
+              Next.TileN <= P.Extent[Column] && (P.reduces() || Rows <= 2) &&
+              P.Merged <= Next.TileN * T.Model.WaveSize &&
+              (!P.IsInPlace || fitsExactly(P, Next)) &&
+              fitsRegisters(P, Next, T) && chooseSteps(P, T, Next))
+            visitReadingAheadToo(P, T, Next, Visit);
+        }
+}
+
+/// Visits the inner loops that a tile on the matrix unit may have.
+void forEachMatrixLoop(const StageSummary &P, Schedule Sched, Visitor Visit) {
+  int64_t Depth = Sched.MergesWindow ? P.terms() : P.Extent[nnc::Depth];
+  int64_t Steps = ceilDiv(Depth, Sched.TileK);
+  // Registers in each lane for the A and B fragments of one K step.
+  int64_t Registers =
+      (Sched.TileM + Sched.TileN) * Sched.TileK * byteSize(P.OperandType) / 128;
+  Sched.UnrollK = std::clamp<int64_t>(std::min(Steps, 72 / Registers), 1, 6);
+  Sched.UnrollsWindow = Steps * P.Window * Registers <= 120;
+  Visit(Sched);
+  Sched.PrefetchSteps = 1;
+  Sched.UnrollK = Steps <= 4 && Registers <= 48 ? Steps : 2;
+  if (Steps >= 3 && Registers >= 32)
+    Visit(Sched);
+  if (Sched.MergesWindow || P.Window == 1 || Registers < 24 ||
+      Depth % Sched.TileK)
+    return;
+  // One loop reads ahead from each tap to the next, too.
+  Sched.MergesWindow = true;
+  Sched.UnrollsWindow = false;
+  for (Sched.PrefetchSteps = 1; Sched.PrefetchSteps <= 2;
+       ++Sched.PrefetchSteps) {
+    Sched.UnrollK = Sched.PrefetchSteps + 1;
+    Visit(Sched);
+  }
+}
+
+void forEachMatrixTile(const StageSummary &P, const MatrixInstruction &I,
+                       Visitor Visit) {
+  // The factor is the instruction's A.
+  if (I.isAsync() || !P.IsProduct || P.IsInPlace || I.TypeB != P.OperandType ||
+      I.TypeA != P.signedFactorType() || I.TypeC != P.SumType)
+    return;
+  int64_t Size = byteSize(P.OperandType), Bytes = P.Extent[Depth] * Size;
+  Schedule Sched;
+  Sched.Multiplier = Unit::Matrix;
+  Sched.Instruction = &I;
+  Sched.MergesWindow = P.WindowRank > 0 && Bytes % 8 != 0;
+  Bytes *= Sched.MergesWindow ? P.Window : 1;
+  bool IsShort =
+      Bytes % 16 != 0 || (Bytes % 64 != 0 && Bytes % 64 <= 32 && Bytes < 128);
+  Sched.TileK = int64_t(I.K) * (IsShort ? 1 : 2);
+  for (Sched.VectorWidth = 2;
+       Sched.VectorWidth <= std::min<int64_t>(8, P.Extent[Column]);
+       Sched.VectorWidth *= 2)
+    for (int64_t Rows : {8, 16, 32, 48, 56, 64}) {
+      Sched.TileM = Rows;
+      Sched.TileN = Sched.VectorWidth * I.C.Lane.countAlong(MatrixDim::M);
+      if (Rows / 2 < P.Extent[Row] + 4 &&
+          Sched.TileN / 2 < P.Extent[Column] + 8 &&
+          double(Rows) / 4 * P.StoreWork <= MaxEpilogueSize)
+        forEachMatrixLoop(P, Sched, Visit);
+    }
+}
+
+/// How many of \p NumParts interleaved parts a wave may combine: one or four
+/// for each of its work-items.
+SmallVector<int64_t, 2> mergesOf(const StageSummary &P, int64_t NumParts,
+                                 const Target &T) {
+  int64_t Wave = T.Model.WaveSize;
+  if (!T.HasShuffle || !canShuffle(P.SumType))
+    return {1};
+  if (NumParts <= Wave)
+    return {NumParts};
+  return {Wave, std::min(NumParts, 4 * Wave)};
+}
+
+} // namespace
+
+void forEachTile(const StageSummary &P, const Target &T, Visitor Visit) {
+  forEachRegisterTile(P, T, Visit);
+  for (const MatrixInstruction &I : T.MatrixInstructions)
+    forEachMatrixTile(P, I, Visit);
+}
+
+void forEachStagedTile(const StageSummary &P, const Target &T, Visitor Visit) {
+  Schedule Sched;
+  Sched.VectorWidth = 4;
+  Sched.TileK = 16;
+  Sched.PrefetchSteps = 1;
+  Sched.Stages = 1;
+  // No vector may reach from one tap of a window into the next.
+  if (!T.HasFastLocalMemory || !P.IsProduct || P.SumType != Scalar::F32 ||
+      P.IsInPlace || P.Extent[Depth] % Sched.VectorWidth != 0 ||
+      P.terms() < 2 * Sched.TileK)
+    return;
+  for (auto [Rows, Columns] : {std::pair(4, 4), {8, 4}, {8, 8}}) {
+    Sched.TileM = Rows;
+    Sched.TileN = Columns;
+    if (double(Rows * Columns) / double(Sched.VectorWidth) * P.StoreWork <=
+        MaxEpilogueSize)
+      // A second slot saves a barrier for each step.
+      for (auto [Stages, TileK] : {std::pair(1, 16), {2, 8}, {2, 16}}) {
+        Sched.Stages = Stages;
+        Sched.TileK = TileK;
+        Visit(Sched);
+      }
+  }
+}
+
+SmallVector<ReductionSplit> splitsOf(const StageSummary &P, const Target &T,
+                                     int64_t MaxParts) {
+  SmallVector<ReductionSplit> Splits{{}};
+  if (!P.reduces())
+    return Splits;
+  int64_t Length = P.Extent[Depth];
+  // A read that stays put, such as that of a softmax's maximum, does not count.
+  const Access *Moving = llvm::find_if(
+      P.Accesses, [](const Access &A) { return A.InTerm && A.Stride[Depth]; });
+  bool IsContiguous = !P.hasPackedFactor() && Moving != P.Accesses.end() &&
+                      Moving->Stride[Depth] == 1;
+  for (int64_t NumParts = 4;
+       IsContiguous && NumParts <= std::min(Length, T.isCPU() ? 16 : MaxParts);
+       NumParts *= 2)
+    if (Length % NumParts == 0 || P.Form == Stage::Reduce)
+      for (int64_t Merged : mergesOf(P, NumParts, T))
+        Splits.push_back({P.WindowRank, NumParts, true, Merged});
+  if (T.isCPU())
+    return Splits;
+  int64_t Granule =
+      P.IsProduct ? powerDividing(Length, 16 / byteSize(P.OperandType)) : 1;
+  int64_t Last = 1;
+  for (int64_t NumParts = 2;
+       NumParts <= std::min<int64_t>({MaxParts, 64, Length / 4}); ++NumParts)
+    if (NumParts * 3 > Last * 4 &&
+        (Length / Granule % NumParts == 0 ||
+         (P.Form == Stage::Reduce && NumParts >= Last * 2)))
+      Splits.push_back({P.WindowRank, Last = NumParts});
+  if (P.FirstWindow > 1 && P.FirstWindow <= std::min<int64_t>(MaxParts, 16) &&
+      P.terms() > MaxUnrolledTaps)
+    Splits.push_back({0, P.FirstWindow});
+  return Splits;
+}
+
+Schedule scheduleCombination(const StageSummary &P, int GroupSize,
+                             const Target &T) {
+  Schedule Sched;
+  int64_t Parts = P.Extent[Depth];
+  bool IsContiguous =
+      P.Accesses.back().Stride[Depth] == 1 || P.Accesses[0].Stride[Depth] == 1;
+  if (!IsContiguous)
+    for (Sched.VectorWidth = powerDividing(P.Extent[Column], 4);
+         Sched.VectorWidth > 1 && P.results() / Sched.VectorWidth < GroupSize;)
+      Sched.VectorWidth /= 2;
+  Sched.TileN = Sched.VectorWidth;
+  if (Parts >= 64 && Parts % 16 == 0 && P.results() * 2 <= GroupSize)
+    Sched.Split = {0, Parts / 16};
+  chooseSteps(Sched.Split.Parts > 1 ? P.split(Sched.Split).first : P, T, Sched);
+  return Sched;
+}
+
+} // namespace nnc

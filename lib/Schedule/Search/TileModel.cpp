@@ -1,0 +1,311 @@
+//===- TileModel.cpp - What one work-item spends on a tile ----------------===//
+
+#include "CostModel.h"
+
+#include <numeric>
+
+namespace nnc {
+namespace {
+
+constexpr double ShuffleLatency = 25, LocalLatency = 40;
+/// Instructions that find a tile's position, and registers that hold it.
+constexpr double TileSetup = 25, BaseRegisters = 24;
+
+/// However far a loop is unrolled, drivers keep only so many loads going.
+constexpr double LoadsInFlight = 8;
+constexpr double CacheLineBytes = 128;
+/// The cost of a line that a float product reads: the nearest cache often
+/// misses.
+constexpr double StreamedLine = 2;
+
+class TileModel {
+public:
+  TileModel(const StageSummary &P, const Schedule &Sched, const Target &T)
+      : P(P), Sched(Sched), T(T), Tile{Sched.Planes, Sched.TileM, Sched.TileN},
+        Points(double(Sched.Planes * Sched.TileM * Sched.TileN)),
+        Width(T.isCPU() ? double(std::min<int64_t>(Sched.VectorWidth,
+                                                   T.VectorBytes / 4))
+                        : 1),
+        Repeats(P.Form == Stage::Scan ? double(P.terms()) : 1) {}
+
+  TileCost run() {
+    Sum.Instructions = TileSetup;
+    Sum.Registers = BaseRegisters;
+    if (Sched.usesMatrixUnit())
+      countMatrixTerms();
+    else if (Sched.isPipelined())
+      countPipelinedTerms();
+    else if (P.reduces())
+      countTerms();
+    if (P.Merged > 1)
+      countMerging();
+    for (const Access &A : P.Accesses)
+      if (!A.InTerm || !(Sched.usesMatrixUnit() || Sched.isPipelined()))
+        countAccess(A);
+    if (Sched.Multiplier == Unit::Plain)
+      Sum.Waits = std::max(Sum.Waits,
+                           GlobalLoads / LoadsInFlight * T.Model.LoadLatency);
+    Sum.Instructions += Points / (Sched.usesMatrixUnit() ? 32 : Width) *
+                        P.StoreWork * Repeats *
+                        (isInteger(P.SumType) && !T.isCPU() ? 1.7 : 1);
+    return Sum;
+  }
+
+private:
+  double latencyOf(bool InTerm) const {
+    double Worst = 0;
+    for (const Access &A : P.Accesses)
+      if (A.InTerm == InTerm && !A.IsStore)
+        Worst = std::max(Worst, A.IsLocal ? LocalLatency : T.Model.LoadLatency);
+    return Worst;
+  }
+
+  void countWaits() {
+    double Steps =
+        ceiling(double(P.Extent[Depth]), double(Sched.TileK * Sched.UnrollK));
+    double Taps = Sched.UnrollsWindow ? 1 : double(P.Window);
+    if (Sched.MergesWindow)
+      Steps = ceiling(double(P.terms()), double(Sched.TileK * Sched.UnrollK)),
+      Taps = 1;
+    // A compiler that is short of registers makes a large step's loads queue
+    // up.
+    double Queued = Sched.usesMatrixUnit()
+                        ? std::max(1.0, double(Sched.TileM + Sched.TileN) / 32)
+                        : 1;
+    Sum.Waits += (Sched.PrefetchSteps ? 2 + Steps * 0.7 : Steps * Queued) *
+                 Taps * latencyOf(true);
+    Sum.Instructions += (Steps * Taps - 1) * 3;
+  }
+
+  void countTerms() {
+    auto Terms = double(P.terms());
+    double PerInstruction = 1;
+    if (Sched.Multiplier == Unit::Dot) {
+      double Dot = T.Dot == DotProduct::Bytes ? 4 : 2;
+      Terms = double(P.Window) * ceiling(double(P.Extent[Depth]), Dot) * Dot;
+      PerInstruction = Dot / (T.isCPU() ? 1 : 2);
+      if (P.HasFactorOffset && !T.isCPU())
+        Terms *= 1 + 1 / double(Sched.TileN);
+    } else if (P.Form == Stage::Contract && !isFloat(P.SumType)) {
+      PerInstruction = P.SumType == Scalar::I64 ? 0.2 : 0.5;
+    }
+    double Operands =
+        P.IsProduct ? Points / double(Sched.TileN) : Points / Width;
+    Sum.Instructions +=
+        Points / Width * Terms / PerInstruction + Operands * Terms * P.TermWork;
+    Sum.Registers += Points / Width * double(byteSize(P.SumType) > 4 ? 2 : 1);
+    countWaits();
+    // A CPU overlaps the sums of one tile, and of no others.
+    if (T.isCPU())
+      Sum.Instructions =
+          std::max(Sum.Instructions,
+                   Terms / PerInstruction *
+                       (isFloat(P.SumType) && !Sched.UnrollsWindow ? 8 : 2));
+  }
+
+  /// Leaves one point for each row of the tile.
+  void countMerging() {
+    double Rounds = std::log2(double(P.Merged) / double(Sched.TileN));
+    Sum.Instructions += Points;
+    Points /= double(Sched.TileN);
+    Sum.Instructions += Points * Rounds * 2;
+    Sum.Memory += Points * Rounds;
+    Sum.Waits += Rounds * ShuffleLatency;
+  }
+
+  void countMatrixTerms() {
+    const MatrixInstruction &I = *Sched.Instruction;
+    double Rows = double(Sched.TileM) / I.N,
+           Columns = double(Sched.TileN) / I.M;
+    double Bytes = double(byteSize(P.OperandType)),
+           Slices = double(Sched.TileK) / I.K;
+    double Steps = Sched.MergesWindow
+                       ? ceiling(double(P.terms()), double(Sched.TileK))
+                       : double(P.Window) * ceiling(double(P.Extent[Depth]),
+                                                    double(Sched.TileK));
+    double Products = Steps * Slices * Rows * (Columns + P.HasFactorOffset);
+
+    Sum.Matrix = Products * I.Cycles;
+    Sum.Instructions += Products * 2 + Rows * 12;
+    for (const Access &A : P.Accesses) {
+      if (!A.InTerm)
+        continue;
+      double Loads = Steps * (A.IsFactor ? Columns * Slices : Rows);
+      double Elements = A.IsFactor ? 16 / Bytes : double(Sched.TileK) / 4;
+      bool IsWide =
+          A.IsPacked ||
+          (A.Stride[Depth] == 1 &&
+           (!Sched.MergesWindow || P.Extent[Depth] % Sched.TileK == 0) &&
+           A.DepthAlignment % (Sched.TileK / 4) == 0);
+      Sum.Instructions += Loads * (IsWide ? 1.5 + A.IsGuarded * 3
+                                          : Elements * (A.IsGuarded ? 7 : 3));
+      // Each element of a step finds its own tap, by division.
+      if (Sched.MergesWindow && !IsWide)
+        Sum.Instructions += Steps * Elements * 20;
+      Sum.Memory += Loads * (!IsWide      ? Elements * 2
+                             : A.IsPacked ? 4
+                             : A.IsLocal  ? 6
+                                          : 8);
+    }
+    Sum.Registers +=
+        Rows * Columns * 4 +
+        (Rows * Slices * 2 + Columns * Slices * 4) * Sched.loadsInFlight() +
+        Rows * (P.Window > 1 ? 4 : 2);
+    // Drivers take further registers to read ahead, as far as there are any.
+    if (Sched.PrefetchSteps && Sum.Registers <= T.Model.Registers)
+      Sum.Registers = std::min<double>(Sum.Registers + 40, T.Model.Registers);
+    countWaits();
+  }
+
+  void countPipelinedTerms() {
+    double Steps = ceiling(double(P.terms()), double(Sched.TileK));
+    double Lines = Steps * double(Sched.TileK);
+    // The vectors that a work-item reads from each line, and copies each step.
+    double Vectors =
+        double(Sched.TileM + Sched.TileN) / double(Sched.VectorWidth);
+    double Tiles = double(P.Extent[Row] * P.Extent[Column]) / Points;
+    double Copies = double((P.Extent[Row] + P.Extent[Column]) * Sched.TileK) /
+                    double(Sched.VectorWidth) / Tiles;
+    Sum.Instructions +=
+        Lines * (Points + Vectors) + Steps * Copies * (P.Window > 1 ? 14 : 6);
+    Sum.Memory += Lines * Vectors * 2.5 + Steps * Copies * 15;
+    Sum.Waits += 2 * T.Model.LoadLatency +
+                 Steps * (Sched.Stages == 1 ? 2 : 1) * BarrierLatency;
+    Sum.Registers += Points + Vectors * 8 + Copies * 4 - 8;
+  }
+
+  /// How many distinct elements of \p A the tile needs, for each term.
+  double distinct(const Access &A) const {
+    if (Sched.usesMatrixUnit())
+      return (A.Stride[Row] ? double(Sched.TileM) / 4 : 1) *
+             (A.Stride[Column] ? double(Sched.VectorWidth) : 1);
+    double Count = 1;
+    for (int D : {Plane, Row, Column}) {
+      bool Tasks =
+          Sched.UnrollsWindow && (D != Column || Sched.VectorWidth == 1);
+      if (A.Stride[D] != 0)
+        Count *= Tasks ? double((Tile[D] - 1) * A.Shift[D] + A.Taps[D]) /
+                             double(A.Taps[D])
+                       : double(Tile[D]);
+    }
+    return Count;
+  }
+
+  /// How many elements of \p A one instruction moves.
+  double widthOf(const Access &A) const {
+    auto Fit = [&](int64_t Wanted, int64_t Alignment) {
+      Wanted = std::min<int64_t>(Wanted, T.VectorBytes / A.Bytes);
+      return double(T.isCPU() || Alignment % Wanted == 0 ? Wanted : 1);
+    };
+    int64_t Dot = Sched.Multiplier != Unit::Dot ? 1 : T.isCPU() ? 2 : 4;
+    if (A.IsPacked)
+      return Fit(readsStepAsVector(Sched, A.Bytes, T) ? Sched.TileK
+                                                      : Sched.VectorWidth * Dot,
+                 0);
+    if (A.Stride[Column] == 1 && Sched.VectorWidth > 1)
+      return Fit(Sched.VectorWidth,
+                 std::gcd(A.ColumnAlignment, P.Extent[Column]));
+    if (A.InTerm && A.Stride[Depth] == 1)
+      return Fit(T.isCPU() ? Dot : Sched.TileK & -Sched.TileK,
+                 A.DepthAlignment);
+    return 1;
+  }
+
+  /// Cycles for a wave's access: one for each cache line or row of banks.
+  double linesOf(const Access &A, double Bytes) const {
+    if (T.isCPU())
+      return A.IsStore ? 1 : 0.5;
+    if (Sched.usesMatrixUnit())
+      return std::max(4.0, Bytes / 2);
+    double Across =
+        std::min(32.0, ceiling(double(P.Extent[Column]), double(Sched.TileN)));
+    double Down = 32 / Across;
+    double Rows =
+        std::min(Down, ceiling(double(P.Extent[Row]), double(Sched.TileM)));
+    double Span =
+        A.Stride[Column] == 0 ? Bytes
+        : A.IsPacked          ? Bytes * Across
+        : A.Stride[Column] < 0
+            ? CacheLineBytes * Across / 4
+            : std::min(double(A.Stride[Column] * A.Bytes * Sched.TileN),
+                       CacheLineBytes) *
+                  Across;
+    double Lines = ceiling(Span, CacheLineBytes);
+    if (A.Stride[Row] != 0 && !A.IsPacked) {
+      double Gap = A.Stride[Row] < 0
+                       ? CacheLineBytes
+                       : double(A.Stride[Row] * A.Bytes * Sched.TileM);
+      Lines = std::max(Lines, Rows * std::min(Lines, Gap / CacheLineBytes));
+    }
+    // The rest of the wave is in other planes, or other parts of a sum.
+    double Planes = double(P.Outer) *
+                    ceiling(double(P.Extent[Plane]), double(Sched.Planes));
+    if (A.InTerm)
+      Lines *= std::min(Planes, std::floor(Down / Rows));
+    return std::max(Lines, Bytes / 8);
+  }
+
+  void countAccess(const Access &A) {
+    double Times =
+        A.InTerm
+            ? double(P.Window *
+                     (A.Stride[Depth] || P.Window == 1 ? P.Extent[Depth] : 1))
+            : Repeats;
+    double Elements = distinct(A) * Times, PerLoad = widthOf(A),
+           Loads = Elements / PerLoad;
+    bool Streams = A.InTerm && !A.IsLocal && P.IsProduct &&
+                   isFloat(P.SumType) && !T.isCPU();
+    Sum.Memory += Loads * linesOf(A, PerLoad * double(A.Bytes)) *
+                  (Streams ? StreamedLine : 1);
+    bool Hoisted =
+        !A.IsLocal && ((P.Extent[Depth] >= 2 * Sched.TileK && A.InTerm) ||
+                       (T.isCPU() && P.Extent[Column] > Sched.TileN));
+    bool IsGather = Sched.VectorWidth > 1 && A.Stride[Column] != 0 &&
+                    A.Stride[Column] != 1 && !A.IsPacked;
+    Sum.Instructions += Loads * ((T.isCPU() ? 0.3 + IsGather : 1.2) +
+                                 (!A.IsGuarded || Hoisted ? 0
+                                  : T.isCPU()             ? 8
+                                                          : 2) +
+                                 (A.Stride[Column] < 0 ? 3 : 0));
+    bool Unpacks = A.Bytes < 4 &&
+                   !(A.InTerm && Sched.Multiplier == Unit::Dot && A.IsFactor) &&
+                   !(A.InTerm && Sched.Multiplier == Unit::Dot &&
+                     (!T.isCPU() || A.Bytes == 2)) &&
+                   !(A.IsPacked && !P.IsProduct && isInteger(P.SumType));
+    if (Unpacks)
+      Sum.Instructions += T.isCPU() ? Loads : Elements;
+    if (A.InTerm && !A.IsLocal)
+      GlobalLoads += Loads;
+    if (A.InTerm && !T.isCPU())
+      Sum.Registers += std::min(
+          P.IsProduct ? 128.0 : 40.0,
+          distinct(A) * double(Sched.TileK * Sched.loadsInFlight() * A.Bytes) /
+              4);
+    if (!A.InTerm && !A.IsStore && !HasWaited) {
+      // A map has no arithmetic to do while it waits.
+      Sum.Waits += latencyOf(false) * Repeats * (P.reduces() ? 0.5 : 2.5);
+      HasWaited = true;
+    }
+  }
+
+  const StageSummary &P;
+  const Schedule &Sched;
+  const Target &T;
+  std::array<int64_t, 3> Tile;
+  double Points;
+  /// Lanes that one instruction computes.
+  double Width;
+  double Repeats;
+  TileCost Sum;
+  bool HasWaited = false;
+  double GlobalLoads = 0;
+};
+
+} // namespace
+
+TileCost estimateTile(const StageSummary &P, const Schedule &Sched,
+                      const Target &T) {
+  return TileModel(P, Sched, T).run();
+}
+
+} // namespace nnc
