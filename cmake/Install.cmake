@@ -42,7 +42,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_CONTACT "The nnc developers")
   set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Ahead-of-time neural-network compiler for OpenCL")
   set(CPACK_PACKAGE_DESCRIPTION
-    "Compiles TFLite and Arm NN models to OpenCL kernels and a C++ fallback.")
+    "Compiles TFLite, ONNX and Arm NN models to OpenCL kernels and a C++ fallback.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

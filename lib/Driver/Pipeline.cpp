@@ -24,7 +24,7 @@ Error simplifyGraph(Graph &G) {
 }
 
 Error configureGraph(Graph &G, const CompileOptions &Options) {
-  for (const auto &[Name, Dims] : Options.InputShapes)
+  for (const auto &[Name, Dims] : Options.Sizes.InputShapes)
     NNC_TRY(setInputShape(G, Name, Dims));
   NNC_TRY(nameOperatorsAfter(G, Options.KeepSingle));
   NNC_TRY(keepNamedResults(G, Options.Keep));
@@ -32,7 +32,7 @@ Error configureGraph(Graph &G, const CompileOptions &Options) {
 }
 
 Expected<Graph> loadGraph(StringRef ModelPath, const CompileOptions &Options) {
-  NNC_LET(G, withGroupedErrors(importModel(ModelPath)));
+  NNC_LET(G, withGroupedErrors(importModel(ModelPath, Options.Sizes)));
   NNC_TRY(groupByCause(simplifyGraph(G)));
   NNC_TRY(configureGraph(G, Options));
   return std::move(G);

@@ -41,6 +41,10 @@ class Allowance {
 public:
   explicit Allowance(size_t FileSize);
 
+  /// Raises the allowance for a further file of the model.
+  void addFile(size_t FileSize) {
+    Left += MaxGraphBytes.at(int64_t(FileSize)) - MaxGraphBytes.at(0);
+  }
   /// Accounts for memory that is about to be filled.
   Error spend(uint64_t Bytes);
   bool isOverspent() const { return Left < 0; }

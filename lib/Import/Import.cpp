@@ -3,6 +3,7 @@
 #include "compiler/Import/Import.h"
 
 #include "ArmNN/ArmNN.h"
+#include "ONNX/ONNX.h"
 #include "OtherFormats.h"
 #include "TFLite/TFLite.h"
 
@@ -13,9 +14,15 @@
 namespace nnc {
 namespace {
 
-Expected<Graph> readAnyFormat(const Data &File) {
+Expected<Graph> readAnyFormat(const Data &File, StringRef Path,
+                              const ImportOptions &Options) {
   StringRef Text = llvm::toStringRef(File.bytes());
   NNC_REQUIRE(!Text.empty(), "is empty");
+  if (!tflite::isModel(File.bytes()) && onnx::isModel(Text))
+    return onnx::readModel(File.bytes(), Path, Options);
+  NNC_REQUIRE(Options.Dimensions.empty(),
+              "has no named dimensions, which only ONNX models have; use "
+              "--input-shape");
   if (tflite::isModel(File.bytes()))
     return tflite::readModel(File);
   if (isGraphText(Text))
@@ -25,15 +32,20 @@ Expected<Graph> readAnyFormat(const Data &File) {
   return refuseOtherFormat(Text);
 }
 
-} // namespace
-
-Expected<Graph> importModel(const Data &File) {
-  NNC_LET(G, readAnyFormat(File));
+Expected<Graph> readVerified(const Data &File, StringRef Path,
+                             const ImportOptions &Options) {
+  NNC_LET(G, readAnyFormat(File, Path, Options));
   NNC_TRY(verify(G));
   return std::move(G);
 }
 
-Expected<Graph> importModel(StringRef Path) {
+} // namespace
+
+Expected<Graph> importModel(const Data &File, const ImportOptions &Options) {
+  return readVerified(File, /*Path=*/"", Options);
+}
+
+Expected<Graph> importModel(StringRef Path, const ImportOptions &Options) {
   llvm::sys::fs::file_type Kind = llvm::sys::fs::get_file_type(Path);
   if (Kind == llvm::sys::fs::file_type::directory_file)
     return refuseFolder(Path);
@@ -46,7 +58,7 @@ Expected<Graph> importModel(StringRef Path) {
   NNC_REQUIRE(Mapped, "cannot be read: {}", Mapped.getError().message());
   std::shared_ptr<llvm::MemoryBuffer> File = std::move(*Mapped);
   ArrayRef<uint8_t> Bytes = llvm::arrayRefFromStringRef(File->getBuffer());
-  NNC_LET(G, importModel(Data(File, Bytes)));
+  NNC_LET(G, readVerified(Data(File, Bytes), Path, Options));
   if (tflite::isModel(Bytes))
     tflite::readMetadata(Bytes, Path, G.Functions.front());
   return std::move(G);
@@ -54,7 +66,8 @@ Expected<Graph> importModel(StringRef Path) {
 
 std::vector<FormatSupport> supportedFormats() {
   return {{"TFLite", tflite::listOperators()},
-          {"Arm NN", armnn::listOperators()}};
+          {"Arm NN", armnn::listOperators()},
+          {"ONNX", onnx::listOperators()}};
 }
 
 } // namespace nnc

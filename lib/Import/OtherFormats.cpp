@@ -9,7 +9,7 @@ namespace nnc {
 namespace {
 
 constexpr StringRef ExportFromPyTorch =
-    "load the model in PyTorch, and export it to .tflite with litert-torch";
+    "load the model in PyTorch, and export it with torch.onnx.export or litert-torch";
 constexpr StringRef ExportLanguageModel =
     "export the model to a plain .tflite with litert-torch";
 constexpr StringRef ConvertFromTensorFlow =
@@ -51,15 +51,6 @@ Error refuseZip(StringRef File) {
 
 } // namespace
 
-bool startsAsOnnx(StringRef File) {
-  // Protobuf writers go by field number: a ModelProto has ir_version (1) and
-  // then a message or text (2, 3, 4, 6, 7, 8) or model_version (5).
-  constexpr char IrVersionTag = 0x08;
-  constexpr StringRef NextTags = "\x12\x1a\x22\x28\x32\x3a\x42";
-  return File.size() > 2 && File[0] == IrVersionTag && File[1] > 0 &&
-         NextTags.contains(File[2]);
-}
-
 Error refuseOtherFormat(StringRef File) {
   if (File.startswith("LITERTLM"))
     return refuseAs("a LiteRT-LM container (.litertlm)", ExportLanguageModel);
@@ -77,9 +68,6 @@ Error refuseOtherFormat(StringRef File) {
     return refuseAs("a Git LFS pointer", "fetch the model with `git lfs pull`");
   if (File.ltrim().startswith_insensitive("<!DOCTYPE html"))
     return refuseAs("a web page", "download the raw file");
-  if (startsAsOnnx(File))
-    return refuseAs("an ONNX model, which nnc does not read",
-                    "export its source to .tflite, or convert it with onnx2tf");
   // Arm NN's files have no identifier, so a damaged one looks like any other.
   return fail("is not a model in a format that nnc reads, or is a damaged Arm "
               "NN network");

@@ -7,10 +7,6 @@
 
 namespace nnc {
 
-/// Whether \p File starts as an ONNX model does. It has no magic number, so ask
-/// this after the formats that have one.
-bool startsAsOnnx(StringRef File);
-
 /// What \p File is, and how to get a model that nnc reads.
 Error refuseOtherFormat(StringRef File);
 /// The same for the folder at \p Path.

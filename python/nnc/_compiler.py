@@ -90,6 +90,7 @@ def compile(
     keep_fp32: str | Sequence[str] = (),
     batch: int | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
+    dims: Mapping[str, int] | None = None,
     tuning: PathLike | None = None,
 ) -> Path:
     """Compiles a model, given by path or as bytes, and returns the bundle's folder.
@@ -111,6 +112,7 @@ def compile(
         flags.append(f"--keep-fp32={name}")
     for name, shape in (input_shapes or {}).items():
         flags.append(f"--input-shape={name}={'x'.join(map(str, shape))}")
+    flags += [f"--dim={name}={extent}" for name, extent in (dims or {}).items()]
     if output is not None:
         bundle, notes = Path(output), _run(model, Path(output), flags)
     else:

@@ -68,8 +68,8 @@ def seeds(nnc, folders):
             contents = path.read_bytes()
             if contents[4:8] == b"TFL3":
                 yield "tflite", contents
-            elif path.suffix == ".armnn":
-                yield "armnn", contents
+            elif path.suffix in (".armnn", ".onnx"):
+                yield path.suffix[1:], contents
     yield from (("npy", array) for array in arrays())
     yield "manifest", manifest(nnc)
     yield "tuning", TUNING

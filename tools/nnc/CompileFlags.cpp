@@ -8,9 +8,28 @@
 namespace nnc {
 namespace {
 
+Error refuseRange(StringRef Option, StringRef Sizes) {
+  if (!Sizes.contains(".."))
+    return Error::success();
+  return usageError(
+      format("{} cannot take the range {}: nnc fixes every size at "
+             "compile time, so compile once for each size",
+             Option, quoteName(Sizes)));
+}
+
+Expected<std::pair<std::string, int64_t>> parseDimension(StringRef Flag) {
+  auto [Name, Text] = Flag.rsplit('=');
+  NNC_TRY(refuseRange("--dim", Text));
+  int64_t Extent = 0;
+  if (Text.getAsInteger(10, Extent) || Extent < 0)
+    return usageError(format("--dim takes NAME=7, not {}", quoteName(Flag)));
+  return std::pair(Name.str(), Extent);
+}
+
 /// A name may hold any character, so the last `=` ends it.
 Expected<std::pair<std::string, Shape>> parseInputShape(StringRef Flag) {
   auto [Name, Text] = Flag.rsplit('=');
+  NNC_TRY(refuseRange("--input-shape", Text));
   SmallVector<StringRef> Extents;
   if (!Text.empty())
     Text.split(Extents, 'x');
@@ -106,6 +125,10 @@ CompileFlags::CompileFlags(Command &Owner)
       InputShapes("input-shape", cl::value_desc("NAME=1x224x224x3"),
                   cl::desc("Give an input another shape; may be repeated"),
                   cl::sub(Owner), cl::cat(options())),
+      Dimensions(
+          "dim", cl::value_desc("NAME=7"),
+          cl::desc("Fix a named dimension of an ONNX model; may be repeated"),
+          cl::sub(Owner), cl::cat(options())),
       Keep("keep", cl::value_desc("NAME"),
            cl::desc("Make an inner tensor a further output; may be repeated"),
            cl::sub(Owner), cl::cat(options())),
@@ -136,7 +159,11 @@ Expected<CompileOptions> CompileFlags::resolve(const std::string &DeviceSpec,
   }
   for (StringRef Flag : InputShapes) {
     NNC_LET(Parsed, parseInputShape(Flag));
-    Options.InputShapes.push_back(Parsed);
+    Options.Sizes.InputShapes.push_back(Parsed);
+  }
+  for (StringRef Flag : Dimensions) {
+    NNC_LET(Parsed, parseDimension(Flag));
+    Options.Sizes.Dimensions.push_back(Parsed);
   }
   Options.Keep.assign(Keep.begin(), Keep.end());
   Options.KeepAll = KeepAll;

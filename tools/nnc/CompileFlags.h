@@ -43,6 +43,7 @@ private:
   cl::opt<std::string> TuningPath;
   cl::opt<unsigned> Batch;
   cl::list<std::string> InputShapes;
+  cl::list<std::string> Dimensions;
   cl::list<std::string> Keep;
   cl::opt<bool> KeepAll;
   cl::opt<bool> NoRelays;

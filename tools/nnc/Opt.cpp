@@ -102,7 +102,7 @@ Error runPasses(CompileOptions Options) {
   if (llvm::any_of(Pipeline,
                    [](const Pass *P) { return P->Name == BatchPass; }))
     Options.Batch.reset();
-  NNC_LET(G, importModel(ModelPath));
+  NNC_LET(G, importModel(ModelPath, Options.Sizes));
   if (!InputFolder.empty())
     NNC_TRY(simplifyGraph(G));
   NNC_TRY(configureGraph(G, Options));

@@ -5,6 +5,7 @@
 
 #include "compiler/IR/Graph.h"
 #include "compiler/IR/Program.h"
+#include "compiler/Import/Import.h"
 #include "compiler/Target/Target.h"
 
 namespace nnc {
@@ -23,8 +24,7 @@ struct CompileOptions {
   std::shared_ptr<Tuning> Measured;
   /// How many items a run takes, if not the model's own one.
   std::optional<int64_t> Batch;
-  /// Shapes in place of the stored ones, by the input's name.
-  std::vector<std::pair<std::string, Shape>> InputShapes;
+  ImportOptions Sizes;
   /// Inner tensors that become further outputs: by name, or all of them.
   std::vector<std::string> Keep;
   bool KeepAll = false;

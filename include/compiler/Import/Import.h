@@ -5,14 +5,31 @@
 
 #include "compiler/IR/Graph.h"
 
+#include <functional>
+
 namespace nnc {
+
+/// The sizes that a model leaves open. An ONNX model needs them to be read at
+/// all; other formats store sizes, which setInputShape() can change later.
+struct ImportOptions {
+  using OptionalShapes = std::vector<std::optional<Shape>>;
+
+  /// Shapes in place of the stored ones, by the input's name.
+  std::vector<std::pair<std::string, Shape>> InputShapes;
+  /// The extents of named dimensions.
+  std::vector<std::pair<std::string, int64_t>> Dimensions;
+  /// Asked only if those leave a size open: given the inputs' names, the shapes
+  /// of the data at hand for them.
+  std::function<Expected<OptionalShapes>(ArrayRef<std::string>)> SampleShapes;
+};
 
 /// Reads and verifies the model in a file, whose format is told from its bytes.
 /// Errors do not name the file: the caller does.
-Expected<Graph> importModel(StringRef Path);
+Expected<Graph> importModel(StringRef Path, const ImportOptions &Options = {});
 /// The same for a file's contents, which must be aligned to 8 bytes. The
 /// graph's constants refer into them.
-Expected<Graph> importModel(const Data &File);
+Expected<Graph> importModel(const Data &File,
+                            const ImportOptions &Options = {});
 
 /// What becomes of one of a format's operators.
 struct OperatorSupport {

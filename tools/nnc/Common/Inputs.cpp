@@ -116,6 +116,33 @@ Expected<std::vector<Tensors>> readInputs(ArrayRef<std::string> Arguments,
   return Calls;
 }
 
+Expected<std::vector<std::optional<Shape>>>
+shapesOfInputs(ArrayRef<std::string> Arguments, ArrayRef<std::string> Names) {
+  bool InFolder = Arguments.size() == 1 && isFolder(Arguments[0]);
+  NNC_REQUIRE(InFolder || Arguments.size() == Names.size(),
+              "{} file(s) for {} input(s): {}", Arguments.size(), Names.size(),
+              llvm::join(llvm::map_range(Names, quoteName), ", "));
+  std::vector<Parameter> Wanted(Names.size());
+  for (auto [Input, Name] : llvm::zip(Wanted, Names))
+    Input.Name = Name;
+  NNC_LET(Assigned,
+          InFolder ? std::vector<StringRef>() : assignFiles(Arguments, Wanted));
+  std::vector<std::optional<Shape>> Shapes(Names.size());
+  for (size_t I = 0; I < Names.size(); ++I) {
+    std::string Path = InFolder ? joinPath(Arguments[0], format("in{}.npy", I))
+                                : Assigned[I].str();
+    // A pipe can be read only once, and that is for its values.
+    if (llvm::sys::fs::exists(Path) && !llvm::sys::fs::is_regular_file(Path))
+      continue;
+    NNC_LET(File, withContext(readFile(Path), Path));
+    if (!isNpy(textOf(File)))
+      continue;
+    NNC_LET(Dims, withContext(shapeOfNpy(File), Path));
+    Shapes[I] = Dims;
+  }
+  return Shapes;
+}
+
 Tensors randomInputs(ArrayRef<Parameter> Wanted, unsigned Seed) {
   Tensors Values;
   for (const Parameter &P : Wanted)

@@ -15,6 +15,10 @@ Expected<std::vector<Tensors>> readInputs(ArrayRef<std::string> Arguments,
                                           ArrayRef<Parameter> Wanted,
                                           const Usage &Scaling);
 
+/// The shape of each .npy file that \p Arguments give to the inputs \p Names.
+Expected<std::vector<std::optional<Shape>>>
+shapesOfInputs(ArrayRef<std::string> Arguments, ArrayRef<std::string> Names);
+
 /// Integers that could be indices or counts are 0 or 1.
 Tensors randomInputs(ArrayRef<Parameter> Wanted, unsigned Seed);
 

@@ -204,6 +204,11 @@ Expected<Tensor> parseNpy(const Data &File, const TensorType &Wanted,
   return convertIntegers(A, Wanted);
 }
 
+Expected<Shape> shapeOfNpy(const Data &File) {
+  NNC_LET(A, parseArray(File));
+  return A.Dims;
+}
+
 void writeNpy(const Tensor &T, llvm::raw_ostream &OS) {
   Scalar Type = T.Type.Element;
   if (Type == Scalar::BF16)

@@ -18,6 +18,9 @@ Expected<Tensor>
 parseNpy(const Data &File, const TensorType &Wanted,
          llvm::function_ref<Error(RealValues)> CheckFloats = {});
 
+/// The shape of the array in \p File.
+Expected<Shape> shapeOfNpy(const Data &File);
+
 /// NumPy has no bfloat16: that is written as float32.
 void writeNpy(const Tensor &T, llvm::raw_ostream &OS);
 

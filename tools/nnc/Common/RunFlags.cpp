@@ -46,6 +46,15 @@ Expected<Placement> RunFlags::placement() const {
   return Where;
 }
 
+Expected<CompileOptions> RunFlags::compileOptions() const {
+  NNC_LET(Options, Compiling.resolve(Device));
+  if (hasInputs())
+    Options.Sizes.SampleShapes = [this](ArrayRef<std::string> Names) {
+      return shapesOfInputs(Inputs, Names);
+    };
+  return Options;
+}
+
 Expected<Bundle> RunFlags::compileModel(nnc_backend Wanted) const {
   NNC_LET(Options, compileOptions());
   NNC_LET(G, withContext(loadGraph(Path, Options), Path));

@@ -35,9 +35,8 @@ public:
     return hasInputs() ? path() : path() + ", on random inputs";
   }
   nnc_backend backend() const { return Backend; }
-  Expected<CompileOptions> compileOptions() const {
-    return Compiling.resolve(Device);
-  }
+  /// Sizes that the model and the flags leave open are those of the inputs.
+  Expected<CompileOptions> compileOptions() const;
 
   /// Opens the bundle or compiles the model, and reads the inputs; if none is
   /// given, they are random. The C++ fallback of a model is built only if

@@ -1,0 +1,157 @@
+//===- Builder.cpp - Builds a graph, and knows its shapes -----------------===//
+
+#include "Builder.h"
+
+namespace nnc::onnx {
+
+Builder::Builder(size_t FileSize)
+    : Memory(FileSize), Inference(Scratch, int64_t(FileSize)) {}
+
+Val Builder::add(Tensor Lowered, bool IsConstant) {
+  return Val(
+      &States.emplace_back(Val::State{this, std::move(Lowered), IsConstant}));
+}
+
+Val Builder::constant(const TensorType &Type, Data Contents) {
+  if (Error Cause = verifyTensor(Type, Contents))
+    return reject(std::move(Cause));
+  return add(Lowering::constant(Type.Element, Type.Dims, std::move(Contents))
+                 .withQuantization(Type.Quant),
+             /*IsConstant=*/true);
+}
+
+Val Builder::parameter(Scalar Type, ArrayRef<int64_t> Dims) {
+  if (Error Cause = verifyShape(Dims))
+    return reject(std::move(Cause));
+  return add(Lowering::allocate(Type, Dims));
+}
+
+ValueId Builder::idIn(Region &R, Val X) {
+  if (!X)
+    return NoValue;
+  auto [It, IsNew] = R.Ids.try_emplace(X.key());
+  if (!IsNew)
+    return It->second;
+  if (!X.Own->IsConstant)
+    R.FreeValues.push_back(X);
+  return It->second =
+             R.Body.addValue({X.Own->Name,
+                              {X.type(), X.shape(), X.quantization()},
+                              X.Own->IsConstant ? X.stored() : Data()});
+}
+
+Node Builder::makeNode(StringRef Operator, ArrayRef<Val> Operands,
+                       Attributes Attrs) {
+  Node N{Operator.str(), {}, {}, std::move(Attrs), Source};
+  for (Val X : Operands)
+    N.Operands.push_back(idIn(*Open.back(), X));
+  if (++NodeCount > MaxNodes)
+    reject(
+        fail("the model becomes over {} graph operators, the limit", MaxNodes));
+  reserve(int64_t(Source.Name.size() + Source.Kind.size() +
+                  Operands.size() * sizeof(Value)),
+          1);
+  return N;
+}
+
+Vals Builder::append(Node N, ArrayRef<Tensor> Results) {
+  Region &Here = *Open.back();
+  Vals Made;
+  for (auto [Id, Lowered] : llvm::zip(N.Results, Results)) {
+    Here.Body.Values[Id].Type.Dims = Lowered.shape();
+    Made.push_back(add(Lowered));
+    Made.back().Own->Home = &Here;
+    Here.Ids[Made.back().key()] = Id;
+  }
+  Here.Body.Nodes.push_back(std::move(N));
+  return Made;
+}
+
+Vals Builder::emit(StringRef Operator, ArrayRef<Val> Operands,
+                   ArrayRef<TensorType> Results, Attributes Attrs) {
+  if (Problem)
+    return Vals(Results.size(), reject(Error::success()));
+  Node N = makeNode(Operator, Operands, std::move(Attrs));
+  Function &F = Open.back()->Body;
+  for (const TensorType &Type : Results)
+    N.Results.push_back(F.addValue({"", Type, {}}));
+  std::vector<Tensor> Lowered;
+  for (Val X : Operands)
+    Lowered.push_back(X ? X.Own->Lowered : Tensor());
+  auto Inferred = Inference.lowerAlone(N, F, std::move(Lowered));
+  if (!Inferred)
+    return Vals(Results.size(), reject(Inferred.takeError()));
+  return append(std::move(N), *Inferred);
+}
+
+Vals Builder::emitCall(StringRef Operator, ArrayRef<Val> Operands,
+                       ArrayRef<Val> Models, Attributes Attrs) {
+  Node N = makeNode(Operator, Operands, std::move(Attrs));
+  std::vector<Tensor> Results;
+  for (Val Model : Models) {
+    N.Results.push_back(
+        Open.back()->Body.addValue({"", {Model.type(), {}, {}}, {}}));
+    Results.push_back(Lowering::allocate(Model.type(), Model.shape()));
+  }
+  return append(std::move(N), Results);
+}
+
+void Builder::name(Val X, StringRef Name) {
+  if (!X.Own->Name.empty() || !reserve(int64_t(Name.size()), 2))
+    return;
+  X.Own->Name = Name.str();
+  if (Region *Home = X.Own->Home; Home && !Home->Body.Values.empty())
+    Home->Body.Values[Home->Ids.lookup(X.key())].Name = Name.str();
+}
+
+Data Builder::evaluate(Val X) { return Inference.evaluate(X.Own->Lowered); }
+
+void Builder::enter() { Open.push_back(&Regions.emplace_back()); }
+
+Region &Builder::leave(ArrayRef<Val> Results) {
+  Region &R = *Open.back();
+  Open.pop_back();
+  for (Val X : Results)
+    R.Body.Results.push_back(idIn(R, X));
+  return R;
+}
+
+std::string Builder::define(Region &R, ArrayRef<Val> Arguments,
+                            ArrayRef<Val> MoreResults) {
+  for (Val X : Arguments)
+    R.Body.Arguments.push_back(idIn(R, X));
+  for (Val X : MoreResults)
+    R.Body.Results.push_back(idIn(R, X));
+  R.Body.Name = format("region{}", Result.Functions.size());
+  Result.Functions.push_back(std::exchange(R.Body, {}));
+  return Result.Functions.back().Name;
+}
+
+Graph Builder::finish(Region &Main, ArrayRef<Val> Arguments) {
+  define(Main, Arguments);
+  std::vector<Function> &All = Result.Functions;
+  std::rotate(All.begin(), All.end() - 1, All.end());
+  All.front().Name = "main";
+  All.front().IsEntry = true;
+  return std::move(Result);
+}
+
+Val Builder::reject(Error Cause) {
+  std::string Message = llvm::toString(std::move(Cause));
+  if (!Problem)
+    Problem = std::move(Message);
+  return add(Lowering::allocate(Scalar::F32, {}));
+}
+
+Error Builder::takeProblem() {
+  return Problem ? makeError(*std::exchange(Problem, std::nullopt))
+                 : Error::success();
+}
+
+bool Builder::reserve(int64_t Count, int64_t ElementBytes) {
+  if (Error Cause = Memory.spend(std::min(Count, MaxElements) * ElementBytes))
+    reject(std::move(Cause));
+  return !Problem;
+}
+
+} // namespace nnc::onnx

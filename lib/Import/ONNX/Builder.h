@@ -1,0 +1,144 @@
+//===- Builder.h - Builds a graph, and knows its shapes ---------*- C++ -*-===//
+//
+// An ONNX file stores few shapes, yet what an operator becomes depends on them,
+// and on operands that shape arithmetic computes. So each node is lowered as it
+// is added. That gives its results' shapes, and their values where they follow
+// from constants.
+//
+// A problem is sticky, so that an operator can be written as one formula: after
+// the first, every new value is a scalar stand-in until takeProblem().
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NNC_LIB_IMPORT_ONNX_BUILDER_H
+#define NNC_LIB_IMPORT_ONNX_BUILDER_H
+
+#include "../Common.h"
+
+#include "compiler/Passes/Lowering/Lowering.h"
+
+#include <deque>
+
+namespace nnc::onnx {
+
+class Builder;
+struct Region;
+
+/// A value of the graph, which any function may use. Null by default, which is
+/// an operand that is left out.
+class Val {
+public:
+  Val() = default;
+
+  explicit operator bool() const { return Own != nullptr; }
+  /// The same for all handles of one value.
+  const void *key() const { return Own; }
+  Builder &builder() const { return *Own->Owner; }
+
+  Scalar type() const { return Own->Lowered.type(); }
+  const Quantization &quantization() const { return Own->Lowered.Quant; }
+  const Shape &shape() const { return Own->Lowered.shape(); }
+  int rank() const { return Own->Lowered.rank(); }
+  int64_t size() const { return Own->Lowered.size(); }
+  /// A negative \p Axis counts from the end. Outside the rank this is 1, as in
+  /// broadcasting.
+  int64_t dim(int Axis) const {
+    return -rank() <= Axis && Axis < rank() ? Own->Lowered.dim(Axis) : 1;
+  }
+  StringRef name() const { return Own->Name; }
+  /// The stored elements of a constant; null for any other value.
+  const Data &stored() const { return Own->Lowered.Memory->Contents; }
+
+private:
+  friend class Builder;
+  struct State {
+    Builder *Owner;
+    Tensor Lowered;
+    bool IsConstant = false;
+    std::string Name = {};
+    /// Where a node computes it, if one does.
+    Region *Home = nullptr;
+  };
+  explicit Val(State *Own) : Own(Own) {}
+
+  State *Own = nullptr;
+};
+
+using Vals = SmallVector<Val, 4>;
+
+/// A function that is being built.
+struct Region {
+  Function Body;
+  llvm::DenseMap<const void *, ValueId> Ids;
+  /// What it reads but does not compute, constants aside.
+  Vals FreeValues;
+};
+
+class Builder {
+public:
+  explicit Builder(size_t FileSize);
+
+  /// \name Values
+  /// @{
+  Val constant(const TensorType &Type, Data Contents);
+  /// A value that is to be an argument of some function.
+  Val parameter(Scalar Type, ArrayRef<int64_t> Dims);
+  /// Adds a node to the current function.
+  Vals emit(StringRef Operator, ArrayRef<Val> Operands,
+            ArrayRef<TensorType> Results, Attributes Attrs = {});
+  /// Adds a node that calls functions. Its results are shaped like \p Models.
+  Vals emitCall(StringRef Operator, ArrayRef<Val> Operands,
+                ArrayRef<Val> Models, Attributes Attrs);
+  /// Names \p X, unless it has a name.
+  void name(Val X, StringRef Name);
+  /// The elements of \p X; null unless they follow from constants.
+  Data evaluate(Val X);
+  /// @}
+
+  /// \name Functions
+  /// @{
+  /// Starts a function, to which nodes go until leave().
+  void enter();
+  Region &leave(ArrayRef<Val> Results);
+  /// Adds \p R to the graph, and returns its name. \p Arguments must include
+  /// its free values; \p MoreResults follow those given to leave().
+  std::string define(Region &R, ArrayRef<Val> Arguments,
+                     ArrayRef<Val> MoreResults = {});
+  /// The graph, whose entry is \p Main.
+  Graph finish(Region &Main, ArrayRef<Val> Arguments);
+  /// @}
+
+  /// \name Problems
+  /// @{
+  /// Keeps \p Cause if it is the first problem, and returns a stand-in.
+  Val reject(Error Cause);
+  bool hasProblem() const { return Problem.has_value(); }
+  Error takeProblem();
+  /// Accounts for a table of \p Count elements before it is filled. If that is
+  /// too much, it is a problem.
+  bool reserve(int64_t Count, int64_t ElementBytes);
+  /// @}
+
+  /// What new nodes stem from.
+  Origin Source;
+  Allowance Memory;
+
+private:
+  Val add(Tensor Lowered, bool IsConstant = false);
+  ValueId idIn(Region &R, Val X);
+  Node makeNode(StringRef Operator, ArrayRef<Val> Operands, Attributes Attrs);
+  Vals append(Node N, ArrayRef<Tensor> Results);
+
+  Program Scratch;
+  Lowering Inference;
+  std::deque<Val::State> States;
+  std::deque<Region> Regions;
+  std::vector<Region *> Open;
+  Graph Result;
+  size_t NodeCount = 0;
+  std::optional<std::string> Problem;
+};
+
+} // namespace nnc::onnx
+
+#endif // NNC_LIB_IMPORT_ONNX_BUILDER_H

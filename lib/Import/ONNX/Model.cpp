@@ -1,0 +1,87 @@
+//===- Model.cpp - Reads an ONNX model ------------------------------------===//
+
+#include "GraphReader.h"
+#include "Inputs.h"
+#include "ONNX.h"
+
+namespace nnc::onnx {
+namespace {
+
+/// \p Result as a value that has the output's name.
+Expected<Val> makeOutput(const schema::ValueInfo &Output, Val Result) {
+  if (int DataType = Output.type().tensor_type().elem_type()) {
+    NNC_LET(Declared, exactType(DataType));
+    NNC_REQUIRE(Declared == Result.type(), "it is declared as {}, but is {}",
+                nameOf(Declared), nameOf(Result.type()));
+  }
+  if (Result.name() == Output.name())
+    return Result;
+  Builder &B = Result.builder();
+  B.Source = {"output", Output.name()};
+  Val Copy = apply("cast", Result);
+  B.name(Copy, Output.name());
+  return Copy;
+}
+
+Expected<Vals> readMainGraph(ModelState &State, const schema::Model &Model,
+                             ArrayRef<Val> Arguments) {
+  NNC_LET(Versions, readOpsets(Model.opset_import()));
+  Expected<Vals> Results =
+      GraphReader(State, Versions).readGraph(Model.graph(), Arguments);
+  if (!State.Refusals.empty()) {
+    llvm::consumeError(Results.takeError());
+    Error All = Error::success();
+    for (const std::string &Line : State.Refusals)
+      All = llvm::joinErrors(std::move(All), makeError(Line));
+    return All;
+  }
+  NNC_TRY(Results.takeError());
+  Vals Outputs;
+  for (auto [Info, Result] : llvm::zip(Model.graph().output(), *Results)) {
+    Expected<Val> Output = makeOutput(Info, Result);
+    if (!Output)
+      return withContext(Output.takeError(),
+                         "output " + quoteName(Info.name()));
+    Outputs.push_back(*Output);
+  }
+  NNC_TRY(State.Build.takeProblem());
+  return Outputs;
+}
+
+} // namespace
+
+bool isModel(StringRef File) {
+  // Protobuf writers go by field number: a ModelProto has ir_version (1) and
+  // then a message or text (2, 3, 4, 6, 7, 8) or model_version (5).
+  constexpr char IrVersionTag = 0x08;
+  constexpr StringRef NextTags = "\x12\x1a\x22\x28\x32\x3a\x42";
+  return File.size() > 2 && File[0] == IrVersionTag && File[1] > 0 &&
+         NextTags.contains(File[2]);
+}
+
+Expected<Graph> readModel(ArrayRef<uint8_t> File, StringRef Path,
+                          const ImportOptions &Options) {
+  NNC_REQUIRE(File.size() <= INT32_MAX,
+              "is over 2 GB, which an ONNX file cannot be: save its weights as "
+              "external data");
+  auto Model = std::make_shared<schema::Model>();
+  NNC_REQUIRE(Model->ParseFromArray(File.data(), int(File.size())) &&
+                  Model->has_graph() && Model->opset_import_size() > 0,
+              "is a damaged or incomplete ONNX model");
+
+  ModelState State(Model, File.size(), Path);
+  Builder &B = State.Build;
+  std::vector<const schema::ValueInfo *> Inputs =
+      GraphReader::inputsOf(Model->graph());
+  NNC_LET(Types, resolveInputs(Inputs, Options));
+  Vals Arguments;
+  for (auto [Input, Type] : llvm::zip(Inputs, Types)) {
+    Arguments.push_back(B.parameter(Type.Element, Type.Dims));
+    B.name(Arguments.back(), Input->name());
+  }
+  B.enter();
+  NNC_LET(Outputs, readMainGraph(State, *Model, Arguments));
+  return B.finish(B.leave(Outputs), Arguments);
+}
+
+} // namespace nnc::onnx

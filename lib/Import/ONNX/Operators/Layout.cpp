@@ -1,0 +1,132 @@
+//===- Layout.cpp - Reshaping, reordering and repeating -------------------===//
+
+#include "../NodeReader.h"
+
+namespace nnc::onnx {
+namespace {
+
+Error readReshape(NodeReader &R) {
+  Val X = R.input(0);
+  NNC_LET(Dims, knownInts(R.input(1), "the shape"));
+  bool ZeroCopies = !R.flagAttr("allowzero");
+  for (size_t I = 0; ZeroCopies && I < Dims.size(); ++I) {
+    NNC_REQUIRE(Dims[I] != 0 || I < X.shape().size(),
+                "cannot copy extent {} of {}", I, formatList(X.shape()));
+    Dims[I] = Dims[I] == 0 ? X.shape()[I] : Dims[I];
+  }
+  return R.yield(reshape(X, Dims));
+}
+
+Error readFlatten(NodeReader &R) {
+  Val X = R.input(0);
+  int64_t Axis = R.intAttr("axis", 1);
+  NNC_REQUIRE(-X.rank() <= Axis && Axis <= X.rank(),
+              "axis {} is outside rank {}", Axis, X.rank());
+  Axis += Axis < 0 ? X.rank() : 0;
+  ArrayRef<int64_t> Dims = X.shape();
+  return R.yield(reshape(X, {elementCount(Dims.take_front(Axis)),
+                             elementCount(Dims.drop_front(Axis))}));
+}
+
+Error readSqueeze(NodeReader &R) {
+  NNC_LET(Axes, R.intsOf(1, "axes"));
+  return R.yield(
+      apply("squeeze", R.input(0), {{"axes", ArrayRef<int64_t>(Axes).vec()}}));
+}
+
+Error readUnsqueeze(NodeReader &R) {
+  Val X = R.input(0);
+  NNC_LET(Given, R.intsOf(1, "axes"));
+  NNC_REQUIRE(Given.size() <= MaxRank, "adds {} axes; the limit on ranks is {}",
+              Given.size(), MaxRank);
+  NNC_LET(Axes, normalizeAxes(Given, X.rank() + int(Given.size())));
+  llvm::sort(Axes);
+  Shape Dims = X.shape();
+  for (int64_t Axis : Axes)
+    Dims.insert(Dims.begin() + Axis, 1);
+  return R.yield(reshape(X, Dims));
+}
+
+Error readTranspose(NodeReader &R) {
+  Shape Reversed = axesBetween(0, R.input(0).rank());
+  std::reverse(Reversed.begin(), Reversed.end());
+  return R.yield(transpose(R.input(0), R.intsAttr("perm", Reversed)));
+}
+
+Error readExpand(NodeReader &R) {
+  NNC_LET(Given, knownInts(R.input(1), "the shape"));
+  NNC_TRY(withContext(verifyShape(Given), "the shape"));
+  NNC_LET(Dims, broadcastShapes(R.input(0).shape(), Given));
+  return R.yield(broadcastTo(R.input(0), Dims));
+}
+
+Error readTile(NodeReader &R) {
+  NNC_LET(Repeats, knownInts(R.input(1), "the repeats"));
+  return R.yield(apply("tile", {R.input(0), intList(R.builder(), Repeats)}));
+}
+
+Error readConcat(NodeReader &R) {
+  NNC_LET(Parts, R.inputsFrom(0));
+  NNC_REQUIRE(R.has("axis"), "the attribute axis is missing");
+  // PyTorch starts a cache as an empty vector, whatever it is joined with.
+  Vals Filled;
+  llvm::copy_if(Parts, std::back_inserter(Filled),
+                [](Val Part) { return Part.shape() != Shape{0}; });
+  ArrayRef<Val> Joined = Filled.empty() ? Parts : Filled;
+  NNC_LET(Axis, R.axisAttr(Joined[0].rank(), 0));
+  return R.yield(concatenate(Joined, Axis));
+}
+
+/// With the mode DCR a block's position is the slow part of a channel's
+/// number, and with CRD the fast part.
+Error readDepthToSpace(NodeReader &R) {
+  Val X = R.input(0);
+  NNC_TRY(requireRank(X, 4, "the input"));
+  int64_t Side = R.sizeAttr("blocksize", 1);
+  int64_t N = X.dim(0), C = X.dim(1) / (Side * Side), H = X.dim(2),
+          W = X.dim(3);
+  Val Spread =
+      R.choiceAttr("mode", {"DCR", "CRD"}) == "DCR"
+          ? transpose(reshape(X, {N, Side, Side, C, H, W}), {0, 3, 4, 1, 5, 2})
+          : transpose(reshape(X, {N, C, Side, Side, H, W}), {0, 1, 4, 2, 5, 3});
+  return R.yield(reshape(Spread, {N, C, H * Side, W * Side}));
+}
+
+Error readSpaceToDepth(NodeReader &R) {
+  Val X = R.input(0);
+  NNC_TRY(requireRank(X, 4, "the input"));
+  int64_t Side = R.sizeAttr("blocksize", 1);
+  int64_t N = X.dim(0), C = X.dim(1), H = X.dim(2) / Side, W = X.dim(3) / Side;
+  Val Blocks = reshape(X, {N, C, H, Side, W, Side});
+  Val Stacked = R.choiceAttr("mode", {"DCR", "CRD"}) == "DCR"
+                    ? transpose(Blocks, {0, 3, 5, 1, 2, 4})
+                    : transpose(Blocks, {0, 1, 3, 5, 2, 4});
+  return R.yield(reshape(Stacked, {N, elementCount({C, Side, Side}), H, W}));
+}
+
+Error readReverseSequence(NodeReader &R) {
+  return R.yield(apply("reverse_sequence", {R.input(0), R.input(1)},
+                       {{"axis", R.intAttr("time_axis", 0)},
+                        {"batch_axis", R.intAttr("batch_axis", 1)}}));
+}
+
+} // namespace
+
+ArrayRef<OperatorEntry> layoutEntries() {
+  static constexpr OperatorEntry Table[] = {
+      {"Concat", 1, OperatorEntry::Variadic, readConcat, "concatenate"},
+      {"DepthToSpace", 1, 1, readDepthToSpace, "transpose"},
+      {"Expand", 2, 2, readExpand, "broadcast_to"},
+      {"Flatten", 1, 1, readFlatten, "reshape"},
+      {"Reshape", 2, 2, readReshape, "reshape"},
+      {"ReverseSequence", 2, 2, readReverseSequence, "reverse_sequence"},
+      {"SpaceToDepth", 1, 1, readSpaceToDepth, "transpose"},
+      {"Squeeze", 1, 2, readSqueeze, "squeeze"},
+      {"Tile", 2, 2, readTile, "tile"},
+      {"Transpose", 1, 1, readTranspose, "transpose"},
+      {"Unsqueeze", 1, 2, readUnsqueeze, "reshape"},
+  };
+  return Table;
+}
+
+} // namespace nnc::onnx

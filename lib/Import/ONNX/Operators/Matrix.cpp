@@ -1,0 +1,92 @@
+//===- Matrix.cpp - Matrix products ---------------------------------------===//
+
+#include "Products.h"
+
+namespace nnc::onnx {
+namespace {
+
+/// The product of inputs 0 and 1, either of which may be stored transposed. If
+/// both were dequantized with scales that the sum can leave, it is in integers.
+Val multiplyInputs(NodeReader &R) {
+  Val A = R.input(0), B = R.input(1);
+  bool TransposeA = R.flagAttr("transA") && A.rank() > 1;
+  bool TransposeB = R.flagAttr("transB") && B.rank() > 1;
+  auto Oriented = [](Val X, bool Transposed) {
+    return Transposed ? moveAxis(X, -1, -2) : X;
+  };
+  std::optional<Dequantized> Left = R.dequantizedFrom(A);
+  std::optional<Dequantized> Right = R.dequantizedFrom(B);
+  if (!Left || !Right || A.rank() < 2 || B.rank() < 2 ||
+      Left->Scale.size() != 1 ||
+      !variesOnlyAlong(Right->Scale, B, TransposeB ? -2 : -1))
+    return multiplyAsNumPy(Oriented(A, TransposeA), B, [&](Val X, Val Y) {
+      return TransposeB ? matmulTransposed(X, Y) : matmul(X, Y);
+    });
+  auto PerColumn = [](Val X) { return X ? reshape(X, X.size()) : X; };
+  Val Sums =
+      integerMatmul(Oriented(Left->Codes, TransposeA), Left->Zero,
+                    Oriented(Right->Codes, TransposeB), PerColumn(Right->Zero));
+  return dequantizeLinear(
+      Sums, widened(Left->Scale) * widened(PerColumn(Right->Scale)), {});
+}
+
+Error readMatMul(NodeReader &R) { return R.yieldNarrowed(multiplyInputs(R)); }
+
+Error readGemm(NodeReader &R) {
+  NNC_TRY(requireRank(R.input(1), 2, "B"));
+  Val Product = multiplyInputs(R);
+  Val Sum = widened(Product) * R.floatAttr("alpha", 1);
+  float Beta = R.floatAttr("beta", 1);
+  if (R.input(2) && Beta != 0)
+    Sum = broadcastTo(Sum + widened(R.input(2)) * Beta, Product.shape());
+  return R.yieldNarrowed(Sum);
+}
+
+Error readFusedMatMul(NodeReader &R) {
+  NNC_TRY(R.requireAttr("transBatchA", 0));
+  NNC_TRY(R.requireAttr("transBatchB", 0));
+  Val Product = multiplyInputs(R);
+  return R.yieldNarrowed(widened(Product) * R.floatAttr("alpha", 1));
+}
+
+/// Each row times the matrices that its indices choose.
+Error readGroupedMatMul(NodeReader &R) {
+  Val Rows = R.input(0), Weights = R.input(1), Chosen = R.input(2);
+  NNC_TRY(requireRank(Rows, 2, "the input"));
+  NNC_TRY(requireRank(Weights, 3, "the weights"));
+  NNC_TRY(requireShape(Chosen, {Rows.dim(0), Chosen.dim(1)}, "the indices"));
+  if (R.flagAttr("transB"))
+    Weights = moveAxis(Weights, -1, -2);
+  Val Products = matmul(reshape(Rows, {Rows.dim(0), 1, 1, Rows.dim(1)}),
+                        gather(Weights, Chosen, 0));
+  Val Result = reshape(Products, {Rows.dim(0), Chosen.dim(1), Weights.dim(2)});
+  return R.yield(R.input(3) ? Result + gather(R.input(3), Chosen, 0) : Result);
+}
+
+/// A first row times the first column of the adjugate.
+Error readDet(NodeReader &R) {
+  // The adjugate is computed with no pivot, which larger matrices would need.
+  constexpr int64_t MaxSide = 4;
+  Val X = widened(R.input(0));
+  NNC_REQUIRE(X.rank() >= 2 && Range({1, MaxSide}).contains(X.dim(-1)),
+              "needs matrices of 1 to {} rows, not {}", MaxSide,
+              formatList(X.shape()));
+  Val Column = slice(moveAxis(apply("adjugate", X), -1, -2), -2, 0, 1);
+  return R.yieldNarrowed(
+      reduce("sum", slice(X, -2, 0, 1) * Column, {-2, -1}, /*KeepDims=*/false));
+}
+
+} // namespace
+
+ArrayRef<OperatorEntry> matrixEntries() {
+  static constexpr OperatorEntry Table[] = {
+      {"Det", 1, 1, readDet, "adjugate"},
+      {"Gemm", 2, 3, readGemm, "batch_matmul fully_connected"},
+      {"GroupedMatMul", 3, 4, readGroupedMatMul, "gather batch_matmul"},
+      {"MatMul", 2, 2, readMatMul, "batch_matmul"},
+      {"com.microsoft.FusedMatMul", 2, 2, readFusedMatMul, "batch_matmul"},
+  };
+  return Table;
+}
+
+} // namespace nnc::onnx

@@ -1,0 +1,206 @@
+//===- Normalization.cpp - Normalizations ---------------------------------===//
+//
+// Statistics are computed in F32, whatever `stash_type` says.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../NodeReader.h"
+
+namespace nnc::onnx {
+namespace {
+
+/// What is subtracted before a normalization divides.
+enum class Centering : uint8_t { ByMean, None };
+
+struct Normalized {
+  Val Result, Mean, InverseDeviation;
+};
+
+Normalized normalize(Val X, ArrayRef<int64_t> Axes, float Epsilon,
+                     Centering How = Centering::ByMean) {
+  X = widened(X);
+  Val Mean = How == Centering::ByMean ? reduce("mean", X, Axes) : Val();
+  Val Centered = Mean ? X - Mean : X;
+  Val Variance = reduce("mean", apply("square", Centered), Axes);
+  Val Inverse = apply("rsqrt", Variance + Epsilon);
+  return {Centered * Inverse, Mean, Inverse};
+}
+
+/// \p Bias may be null.
+Val scaleAndShift(Val X, Val Gain, Val Bias, Scalar To) {
+  Val Affine = plusOptional(X * widened(Gain), widened(Bias));
+  return convert(broadcastTo(Affine, X.shape()), To);
+}
+
+float epsilonOf(NodeReader &R, float Default = 1e-5F) {
+  R.ignore({"stash_type"});
+  return R.floatAttr("epsilon", Default);
+}
+
+Error readLayerNormalization(NodeReader &R) {
+  Val X = R.input(0);
+  NNC_LET(Axis, R.axisAttr(X.rank(), -1));
+  Normalized N = normalize(X, axesBetween(Axis, X.rank()), epsilonOf(R));
+  return R.yield({scaleAndShift(N.Result, R.input(1), R.input(2), X.type()),
+                  N.Mean, N.InverseDeviation});
+}
+
+/// The result has the type of the scale.
+Error readRMSNormalization(NodeReader &R) {
+  Val X = R.input(0), Gain = R.input(1);
+  NNC_LET(Axis, R.axisAttr(X.rank(), -1));
+  Normalized N =
+      normalize(X, axesBetween(Axis, X.rank()), epsilonOf(R), Centering::None);
+  return R.yield(
+      {scaleAndShift(N.Result, Gain, {}, Gain.type()), N.InverseDeviation});
+}
+
+/// Inputs: two terms, the gain, a shift if there is a mean, and a third term.
+template <Centering How> Error readSkipNormalization(NodeReader &R) {
+  bool HasShift = How == Centering::ByMean;
+  Scalar Type = R.input(0).type();
+  Val Sum = plusOptional(widened(R.input(0)) + widened(R.input(1)),
+                         widened(R.input(HasShift ? 4 : 3)));
+  Normalized N = normalize(Sum, -1, epsilonOf(R, 1e-12F), How);
+  return R.yield(
+      {scaleAndShift(N.Result, R.input(2), HasShift ? R.input(3) : Val(), Type),
+       N.Mean, N.InverseDeviation, convert(Sum, Type)});
+}
+
+/// BERT's first layer. Inputs: the ids of words and segments; the tables of
+/// words, positions and segments; gain and shift; a mask; the positions' ids.
+Error readEmbedLayerNormalization(NodeReader &R) {
+  Val Words = R.input(0), Mask = R.input(7);
+  Builder &B = R.builder();
+  NNC_TRY(requireRank(Words, 2, "the ids"));
+  for (size_t I : {2, 3, 5})
+    NNC_REQUIRE(R.input(I), "input {} is missing", I);
+  Val Positions = R.input(8) ? R.input(8) : iota(B, Words.dim(1));
+  Val Sum = widened(gather(R.input(2), Words, 0)) +
+            widened(gather(R.input(3), Positions, 0));
+  if (R.input(1) && R.input(4))
+    Sum = Sum + widened(gather(R.input(4), R.input(1), 0));
+  Normalized N = normalize(Sum, -1, epsilonOf(R, 1e-12F));
+
+  R.ignore({"mask_index_type"});
+  Val Lengths =
+      Mask ? reduce("sum", convert(compare("equal", Mask, 1), Scalar::I32), 1,
+                    /*KeepDims=*/false)
+           : zeros(B, Scalar::I32, Words.dim(0));
+  Scalar Type = R.input(2).type();
+  return R.yield({scaleAndShift(N.Result, R.input(5), R.input(6), Type),
+                  Lengths, convert(Sum, Type)});
+}
+
+Val scaleChannels(Val X, Val Gains, Val Offsets) {
+  return apply("scale_channels", {X, widened(Gains), widened(Offsets)},
+               {{"axis", int64_t(1)}});
+}
+
+Error readBatchNormalization(NodeReader &R) {
+  R.ignore({"momentum"});
+  NNC_TRY(R.requireAttr("spatial", 1));
+  NNC_TRY(R.requireAttr("training_mode", 0));
+  Val Gains =
+      widened(R.input(1)) / apply("sqrt", widened(R.input(4)) + epsilonOf(R));
+  Val Offsets = widened(R.input(2)) - widened(R.input(3)) * Gains;
+  Val X = R.input(0);
+  return R.yield(reshape(
+      scaleChannels(X.rank() == 1 ? unsqueeze(X, 1) : X, Gains, Offsets),
+      X.shape()));
+}
+
+Error readInstanceNormalization(NodeReader &R) {
+  Val X = R.input(0);
+  Normalized N = normalize(X, axesBetween(2, X.rank()), epsilonOf(R));
+  return R.yieldNarrowed(scaleChannels(N.Result, R.input(1), R.input(2)));
+}
+
+/// Before opset 21, a group has one gain and one offset.
+Error readGroupNormalization(NodeReader &R) {
+  Val X = R.input(0);
+  int64_t Groups = R.sizeAttr("num_groups", 1), Size = X.dim(1) / Groups;
+  NNC_REQUIRE(X.rank() >= 2 && X.dim(1) % Groups == 0,
+              "{} groups do not divide the channels of {}", Groups,
+              formatList(X.shape()));
+  Shape Dims = X.shape();
+  Dims[1] = Size;
+  Dims.insert(Dims.begin() + 1, Groups);
+  Normalized N =
+      normalize(reshape(X, Dims), axesBetween(2, X.rank() + 1), epsilonOf(R));
+  int64_t Times = R.opset() < 21 ? Size : 1;
+  return R.yieldNarrowed(scaleChannels(reshape(N.Result, X.shape()),
+                                       repeatEach(R.input(1), 0, Times),
+                                       repeatEach(R.input(2), 0, Times)));
+}
+
+Error readMeanVarianceNormalization(NodeReader &R) {
+  Val X = widened(R.input(0));
+  Shape Axes = R.intsAttr("axes", {0, 2, 3});
+  Val Centered = X - reduce("mean", X, Axes);
+  Val Deviation =
+      apply("sqrt", reduce("mean", apply("square", Centered), Axes));
+  return R.yieldNarrowed(Centered / (Deviation + epsilonOf(R, 1e-9F)));
+}
+
+/// A row of zeros stays as it is.
+Error readLpNormalization(NodeReader &R) {
+  Val X = widened(R.input(0));
+  NNC_LET(Axis, R.axisAttr(X.rank(), -1));
+  int64_t P = R.intAttr("p", 2);
+  NNC_REQUIRE(P == 1 || P == 2, "p must be 1 or 2, not {}", P);
+  Val Norm = P == 1 ? reduce("sum", apply("abs", X), Axis)
+                    : apply("sqrt", reduce("sum", apply("square", X), Axis));
+  return R.yieldNarrowed(X / where(compare("equal", Norm, 0), 1, Norm));
+}
+
+/// A window of even size has one more channel after its center than before.
+Error readLRN(NodeReader &R) {
+  Val X = widened(R.input(0));
+  NNC_REQUIRE(X.rank() >= 2, "the input must have channels");
+  int64_t Size = R.sizeAttr("size", 1);
+  std::vector<int64_t> Taps(X.rank(), 1), Pad(2 * X.rank(), 0);
+  Taps[1] = Size;
+  Pad[2] = (Size - 1) / 2;
+  Pad[3] = Size / 2;
+  double Alpha = R.floatAttr("alpha", 1e-4F) / double(Size);
+  double Beta = R.floatAttr("beta", 0.75F), Bias = R.floatAttr("bias", 1);
+  if (Size % 2 == 1)
+    return R.yieldNarrowed(apply("local_response_normalization", X,
+                                 {{"radius", Size / 2},
+                                  {"axes", std::vector<int64_t>{1}},
+                                  {"alpha", Alpha},
+                                  {"beta", Beta},
+                                  {"bias", Bias}}));
+  Val Sums = apply("reduce_window", {apply("square", X), numberLike(X, 0)},
+                   {{"window", Taps}, {"pad", Pad}, {"combiner", "sum"}});
+  return R.yieldNarrowed(
+      X * apply("pow", {Sums * Alpha + Bias, numberLike(X, -Beta)}));
+}
+
+} // namespace
+
+ArrayRef<OperatorEntry> normalizationEntries() {
+  static constexpr OperatorEntry Table[] = {
+      {"BatchNormalization", 5, 5, readBatchNormalization, "scale_channels"},
+      {"GroupNormalization", 3, 3, readGroupNormalization, "mean"},
+      {"InstanceNormalization", 3, 3, readInstanceNormalization, "mean"},
+      {"LRN", 1, 1, readLRN, "local_response_normalization reduce_window"},
+      {"LayerNormalization", 2, 3, readLayerNormalization, "mean"},
+      {"LpNormalization", 1, 1, readLpNormalization, "sum"},
+      {"MeanVarianceNormalization", 1, 1, readMeanVarianceNormalization,
+       "mean"},
+      {"RMSNormalization", 2, 2, readRMSNormalization, "mean"},
+      // ONNX Runtime writes this one in the default domain.
+      {"SimplifiedLayerNormalization", 2, 2, readRMSNormalization, "mean"},
+      {"com.microsoft.EmbedLayerNormalization", 1, 9,
+       readEmbedLayerNormalization, "gather mean"},
+      {"com.microsoft.SkipLayerNormalization", 3, 5,
+       readSkipNormalization<Centering::ByMean>, "mean"},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4,
+       readSkipNormalization<Centering::None>, "mean"},
+  };
+  return Table;
+}
+
+} // namespace nnc::onnx

@@ -1,0 +1,182 @@
+//===- Quantization.cpp - To codes and back -------------------------------===//
+
+#include "Products.h"
+
+namespace nnc::onnx {
+namespace {
+
+/// The scale and zero point of QuantizeLinear and DequantizeLinear.
+struct Parameters {
+  /// The zero point may be null.
+  Val Scale, Zero;
+  int Axis = 0;
+  /// How many positions along the axis share a scale. If that is not 0, the
+  /// parameters have the input's rank; otherwise they broadcast against it.
+  int64_t Block = 0;
+
+  static Expected<Parameters> of(NodeReader &R) {
+    Val X = R.input(0);
+    Parameters P{R.input(1), R.input(2), 0, R.sizeAttr("block_size", 0, 0)};
+    NNC_REQUIRE(isFloat(P.Scale.type()), "the scale must be of floats, not {}",
+                nameOf(P.Scale.type()));
+    NNC_REQUIRE(!P.Zero || P.Zero.size() == P.Scale.size(),
+                "has {} scales, but {} zero points", P.Scale.size(),
+                P.Zero.size());
+    if (P.Scale.size() == 1) {
+      R.ignore({"axis"});
+      return Parameters{reshape(P.Scale, {}),
+                        P.Zero ? reshape(P.Zero, {}) : P.Zero};
+    }
+    NNC_LET(Axis, R.axisAttr(X.rank(), 1));
+    P.Axis = Axis;
+    if (P.Block > 0)
+      return P;
+    NNC_TRY(requireShape(P.Scale, X.dim(Axis), "the scale"));
+    P.Scale = alongAxis(P.Scale, Axis, X.rank());
+    P.Zero = P.Zero ? alongAxis(P.Zero, Axis, X.rank()) : P.Zero;
+    return P;
+  }
+};
+
+/// \p Zeros may be null.
+Val dequantizeBlocks(Val Codes, Val Scales, Val Zeros, int Axis, int64_t Block,
+                     Scalar To) {
+  return applyAs(To, "dequantize_blocks", {Codes, Scales, Zeros},
+                 {{"axis", int64_t(Axis)}, {"block", Block}});
+}
+
+Error readQuantizeLinear(NodeReader &R) {
+  Val X = R.input(0), Zero = R.input(2);
+  R.ignore({"saturate", "precision"});
+  NNC_LET(To, R.typeAttr("output_dtype", Zero ? Zero.type() : Scalar::U8));
+  NNC_REQUIRE(isInteger(To) && byteSize(To) <= 2 &&
+                  !(Zero && (Zero.type() != To || R.tensors().wasPacked(Zero))),
+              "the result and its zero point must be of one integer type, of 8 "
+              "or 16 bits");
+  NNC_LET(P, Parameters::of(R));
+  for (Val *Each : {&P.Scale, &P.Zero})
+    if (*Each && P.Block > 0)
+      *Each =
+          slice(repeatEach(*Each, P.Axis, P.Block), P.Axis, 0, X.dim(P.Axis));
+  return R.yield(quantizeLinear(X, P.Scale, P.Zero, To));
+}
+
+Error readDequantizeLinear(NodeReader &R) {
+  Val Codes = R.input(0);
+  NNC_REQUIRE(isInteger(Codes.type()), "the input must be of integers, not {}",
+              nameOf(Codes.type()));
+  NNC_LET(To, R.typeAttr("output_dtype", R.input(1).type()));
+  NNC_LET(P, Parameters::of(R));
+  if (P.Block > 0)
+    return R.yield(
+        dequantizeBlocks(Codes, P.Scale, P.Zero, P.Axis, P.Block, To));
+  Val Real = convert(dequantizeLinear(Codes, P.Scale, P.Zero), To);
+  if (is8Bit(Codes.type()))
+    R.noteDequantized(Real, {Codes, P.Scale, P.Zero});
+  return R.yield(Real);
+}
+
+Error readDynamicQuantizeLinear(NodeReader &R) {
+  Dequantized Made = quantizeDynamically(R.input(0));
+  return R.yield({Made.Codes, Made.Scale, Made.Zero});
+}
+
+Expected<int> codeBits(NodeReader &R) {
+  int64_t Bits = R.intAttr("bits", 4);
+  NNC_REQUIRE(Bits == 2 || Bits == 4 || Bits == 8, "bits cannot be {}", Bits);
+  return int(Bits);
+}
+
+/// The codes of shape \p Dims whose rows the constant \p Packed holds in bytes.
+Expected<Val> unpackCodes(Val Packed, ArrayRef<int64_t> Dims, int Bits,
+                          StringRef Role) {
+  Builder &B = Packed.builder();
+  NNC_TRY(withContext(verifyShape(Dims), Role));
+  int64_t Rows = elementCount(Dims.drop_back());
+  Data Bytes = B.evaluate(Packed);
+  NNC_REQUIRE(Bytes && Packed.type() == Scalar::U8,
+              "{} must be constant, and of u8", Role);
+  NNC_REQUIRE(Rows > 0 && Packed.size() % Rows == 0 &&
+                  Packed.size() / Rows * 8 >= Dims.back() * Bits,
+              "{} of shape {} do not hold {} codes of {} bits", Role,
+              formatList(Packed.shape()), formatList(Dims), Bits);
+  NNC_TRY(B.Memory.spend(elementCount(Dims)));
+  return B.constant(
+      {Scalar::U8, Shape(Dims.begin(), Dims.end()), {}},
+      unpackRows(Bytes.bytes(), Rows, Dims.back(), Bits, /*IsSigned=*/false));
+}
+
+/// The zero points, shaped as \p Scales, of codes that are packed into bytes.
+/// Without \p Given, they are in the middle of the codes' range.
+Expected<Val> packedZeros(Val Given, Val Scales, int Bits) {
+  if (!Given)
+    return broadcastTo(number(Scales.builder(), Scalar::U8, 1 << (Bits - 1)),
+                       Scales.shape());
+  if (isFloat(Given.type()))
+    return reshape(Given, Scales.shape());
+  return unpackCodes(Given, Scales.shape(), Bits, "the zero points");
+}
+
+/// A times the transpose of weights [N, K], which are quantized in blocks along
+/// K. `accuracy_level` only permits less precision.
+Error readMatMulNBits(NodeReader &R) {
+  Val A = R.input(0);
+  R.ignore({"accuracy_level"});
+  NNC_TRY(R.requireAttr("weight_prepacked", 0));
+  NNC_REQUIRE(!R.input(4), "g_idx is not supported");
+  int64_t N = R.sizeAttr("N", 1), K = R.sizeAttr("K", 1);
+  int64_t Block = R.sizeAttr("block_size", 1);
+  NNC_LET(Bits, codeBits(R));
+  Val Scales = reshape(R.input(2), {N, int64_t(llvm::divideCeil(K, Block))});
+  NNC_TRY(R.builder().takeProblem());
+  NNC_LET(Codes, unpackCodes(R.input(1), {N, K}, Bits, "the weights"));
+  NNC_LET(Zeros, packedZeros(R.input(3), Scales, Bits));
+  Val Weights = dequantizeBlocks(Codes, Scales, Zeros, 1, Block, A.type());
+  return R.yield(plusOptional(matmulTransposed(A, Weights), R.input(5)));
+}
+
+/// Only the chosen rows are dequantized, so the table keeps its codes.
+Error readGatherBlockQuantized(NodeReader &R) {
+  Val Table = R.input(0), Scales = R.input(2), Zeros = R.input(3);
+  NNC_LET(Bits, codeBits(R));
+  NNC_LET(Axis, normalizeAxis(R.intAttr("gather_axis", 0), Table.rank()));
+  NNC_LET(Along, normalizeAxis(R.intAttr("quantize_axis", 1), Table.rank()));
+  NNC_REQUIRE(Axis != Along, "cannot gather along the quantized axis");
+  NNC_TRY(requireRank(Scales, Table.rank(), "the scales"));
+  if (!R.tensors().wasPacked(Table)) {
+    NNC_REQUIRE(Along == Table.rank() - 1,
+                "codes in bytes must be quantized along the last axis");
+    Shape Dims = Table.shape();
+    Dims.back() *= 8 / Bits;
+    NNC_LET(Codes, unpackCodes(Table, Dims, Bits, "the data"));
+    NNC_LET(Unpacked, packedZeros(Zeros, Scales, Bits));
+    Table = Codes;
+    Zeros = Unpacked;
+  }
+  Val Rows = wrapIndices(R.input(1), Table.dim(Axis));
+  auto Chosen = [&](Val X) { return X ? gather(X, Rows, Axis) : X; };
+  return R.yield(dequantizeBlocks(Chosen(Table), Chosen(Scales), Chosen(Zeros),
+                                  Along < Axis ? Along : Along - Table.rank(),
+                                  R.sizeAttr("block_size", 1, 128),
+                                  Scales.type()));
+}
+
+} // namespace
+
+ArrayRef<OperatorEntry> quantizationEntries() {
+  static constexpr OperatorEntry Table[] = {
+      {"DequantizeLinear", 2, 3, readDequantizeLinear, "mul dequantize_blocks"},
+      {"DynamicQuantizeLinear", 1, 1, readDynamicQuantizeLinear, "round"},
+      {"QuantizeLinear", 2, 3, readQuantizeLinear, "quantize round"},
+      {"com.microsoft.DequantizeLinear", 2, 3, readDequantizeLinear, "mul"},
+      {"com.microsoft.GatherBlockQuantized", 3, 4, readGatherBlockQuantized,
+       "gather dequantize_blocks"},
+      {"com.microsoft.MatMulNBits", 3, 6, readMatMulNBits,
+       "dequantize_blocks fully_connected"},
+      {"com.microsoft.QuantizeLinear", 2, 3, readQuantizeLinear,
+       "quantize round"},
+  };
+  return Table;
+}
+
+} // namespace nnc::onnx

@@ -1,0 +1,227 @@
+//===- Sampling.cpp - Images read at computed coordinates -----------------===//
+
+#include "Window.h"
+
+namespace nnc::onnx {
+namespace {
+
+/// A pixel's position along one axis, as a float, and its weight.
+struct Tap {
+  Val Position, Weight;
+};
+using Taps = SmallVector<Tap, 4>;
+
+Taps nearestTaps(Val X) { return {{apply("round", X), numberLike(X, 1)}}; }
+
+Taps linearTaps(Val X) {
+  Val Low = apply("floor", X), Fraction = X - Low;
+  return {{Low, 1 - Fraction}, {Low + 1, Fraction}};
+}
+
+/// Keys's cubic convolution.
+Taps cubicTaps(Val X) {
+  constexpr double A = -0.75;
+  Val Low = apply("floor", X), T = X - Low, U = 1 - T;
+  auto Near = [](Val D) { return (D - 1) * (D * D * (A + 2) - D - 1); };
+  return {{Low - 1, T * U * U * A},
+          {Low, Near(T)},
+          {Low + 1, Near(U)},
+          {Low + 2, U * T * T * A}};
+}
+
+/// The sums of weighted pixels of \p Images [batch, channels, spatial axes...],
+/// as [batch, channels, points]. Each spatial axis has its taps, which are
+/// [batch, points]. A pixel outside the image is zero.
+Val sampleImages(Val Images, ArrayRef<Taps> Axes) {
+  // Each combination's offset in an image, weight, and whether it is inside.
+  struct Pixel {
+    Val Offset, Weight, IsInside;
+  };
+  Builder &B = Images.builder();
+  std::vector<Pixel> Pixels{{number(B, Scalar::I32, 0),
+                             number(B, Scalar::F32, 1),
+                             number(B, Scalar::Bool, 1)}};
+  for (size_t I = 0; I < Axes.size(); ++I) {
+    auto Extent = double(Images.dim(2 + int(I)));
+    for (const Pixel &Outer : std::exchange(Pixels, {}))
+      for (const Tap &T : Axes[I]) {
+        Val Given = convert(T.Position, Scalar::I32);
+        Val Inside = clamped(Given, 0, Extent - 1);
+        Pixels.push_back({Outer.Offset * Extent + Inside,
+                          Outer.Weight * T.Weight,
+                          Outer.IsInside & compare("equal", Given, Inside)});
+      }
+  }
+  Val Rows = flattenFrom(widened(Images), 2);
+  Vals Terms;
+  for (const Pixel &P : Pixels) {
+    Val Read = apply("gather", {Rows, P.Offset},
+                     {{"axis", int64_t(2)}, {"batch_dims", int64_t(1)}});
+    Terms.push_back(
+        where(unsqueeze(P.IsInside, 1), Read * unsqueeze(P.Weight, 1), 0));
+  }
+  return apply("add_n", Terms);
+}
+
+/// \p X mirrored at \p Low and \p High until it is between them.
+Val reflected(Val X, double Low, double High) {
+  if (High <= Low)
+    return clamped(X, Low, Low);
+  Val Phase = apply("floor_mod", {X - Low, numberLike(X, 2 * (High - Low))});
+  return High - apply("abs", Phase - (High - Low));
+}
+
+/// The grid's coordinates run from -1 to 1, and its last axis has x first.
+Error readGridSample(NodeReader &R) {
+  constexpr int MaxAxes = 3;
+  Val X = R.input(0), Grid = widened(R.input(1));
+  NNC_LET(Rank, spatialRank(X));
+  NNC_REQUIRE(Rank <= MaxAxes && Grid.rank() == X.rank() &&
+                  Grid.dim(-1) == Rank,
+              "cannot sample the image {} by the grid {}",
+              formatList(X.shape()), formatList(Grid.shape()));
+  NNC_REQUIRE(isFloat(X.type()), "is not supported on {}", nameOf(X.type()));
+  StringRef Mode = R.choiceAttr(
+      "mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  StringRef Padding =
+      R.choiceAttr("padding_mode", {"zeros", "border", "reflection"});
+  double Margin = R.flagAttr("align_corners") ? 0 : 0.5;
+
+  Shape Dims(Grid.shape().begin(), Grid.shape().end() - 1);
+  SmallVector<Taps, MaxAxes> Axes;
+  for (int I = 0; I < Rank; ++I) {
+    auto Last = double(X.dim(2 + I) - 1);
+    Val Given = flattenFrom(slice(Grid, -1, Rank - 1 - I, 1), 1);
+    Val At = (Given + 1) * (Last / 2 + Margin) - Margin;
+    auto Padded = [&](Val Position) {
+      if (Padding == "reflection")
+        Position = reflected(Position, -Margin, Last + Margin);
+      return Padding == "zeros" ? Position : clamped(Position, 0, Last);
+    };
+    Taps &Own = Axes.emplace_back(Mode == "nearest" ? nearestTaps(Padded(At))
+                                  : Mode.endswith("cubic") ? cubicTaps(At)
+                                                           : linearTaps(At));
+    for (Tap &T : Own)
+      T.Position = Padded(T.Position);
+  }
+  Dims.insert(Dims.begin() + 1, X.dim(1));
+  return R.yieldNarrowed(reshape(sampleImages(X, Axes), Dims));
+}
+
+Error readAffineGrid(NodeReader &R) {
+  Val Theta = widened(R.input(0));
+  NNC_LET(Size, knownInts(R.input(1), "the size"));
+  NNC_TRY(withContext(verifyShape(Size), "the size"));
+  int Rank = int(Size.size()) - 2;
+  NNC_REQUIRE(Rank == 2 || Rank == 3, "the size must have 4 or 5 numbers");
+  NNC_TRY(requireShape(Theta, {Size[0], Rank, Rank + 1}, "theta"));
+  double Margin = R.flagAttr("align_corners") ? 0 : 0.5;
+  Shape ColumnDims(Rank + 2, 1);
+  ColumnDims.front() = Size[0];
+  ColumnDims.back() = Rank;
+  auto Column = [&](int I) {
+    return reshape(slice(Theta, 2, I, 1), ColumnDims);
+  };
+  Val Grid = Column(Rank);
+  for (int I = 0; I < Rank; ++I) {
+    int64_t Extent = Size[2 + I];
+    double Span = std::max(double(Extent - 1) + 2 * Margin, 1.0);
+    Val Steps = convert(iota(R.builder(), Extent), Scalar::F32);
+    Val Coordinate = (Steps + Margin) * (2 / Span) - 1;
+    Grid = Grid + Column(Rank - 1 - I) * alongAxis(Coordinate, 1 + I, Rank + 2);
+  }
+  return R.yieldNarrowed(Grid);
+}
+
+/// Inputs: the images, boxes as (x1, y1, x2, y2), and each box's image.
+Error readRoiAlign(NodeReader &R) {
+  Val X = R.input(0), Boxes = widened(R.input(1));
+  NNC_TRY(requireRank(X, 4, "the input"));
+  int64_t Count = Boxes.dim(0), Ratio = R.sizeAttr("sampling_ratio", 0, 0);
+  NNC_TRY(requireShape(Boxes, {Count, 4}, "the boxes"));
+  NNC_REQUIRE(Ratio > 0, "with a sampling_ratio of 0, the number of samples "
+                         "depends on the data");
+  R.choiceAttr("mode", {"avg"});
+  bool IsCentered =
+      R.opset() >= 16 &&
+      R.choiceAttr("coordinate_transformation_mode",
+                   {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  Boxes = Boxes * R.floatAttr("spatial_scale", 1) - (IsCentered ? 0.5 : 0);
+  Shape Bins{R.sizeAttr("output_height", 1, 1),
+             R.sizeAttr("output_width", 1, 1)};
+  Shape Points{Count, Bins[0] * Ratio, Bins[1] * Ratio};
+  auto Listed = [&](Val V) {
+    return reshape(broadcastTo(V, Points), {1, elementCount(Points)});
+  };
+
+  // The batch is one more axis to sample along.
+  Val Image = convert(alongAxis(R.input(2), 0, 3), Scalar::F32);
+  SmallVector<Taps, 3> Axes{nearestTaps(Listed(Image))};
+  for (int I : {0, 1}) {
+    Val Start = alongAxis(slice(Boxes, 1, 1 - I, 1), 0, 3);
+    Val Size = alongAxis(slice(Boxes, 1, 3 - I, 1), 0, 3) - Start;
+    Val Steps = convert(iota(R.builder(), Points[1 + I]), Scalar::F32) + 0.5;
+    Val At =
+        Listed(Start + (IsCentered ? Size : clamped(Size, 1, INFINITY)) *
+                           alongAxis(Steps / double(Points[1 + I]), 1 + I, 3));
+    // Up to a pixel outside the image, a sample takes the border's value.
+    auto Extent = double(X.dim(2 + I));
+    Val IsNear =
+        compare("greater_equal", At, -1) & compare("less_equal", At, Extent);
+    Axes.push_back(linearTaps(where(IsNear, clamped(At, 0, Extent - 1), -2)));
+  }
+  Val Samples = reshape(sampleImages(unsqueeze(moveAxis(X, 1, 0), 0), Axes),
+                        {X.dim(1), Count, Bins[0], Ratio, Bins[1], Ratio});
+  return R.yieldNarrowed(
+      moveAxis(reduce("mean", Samples, {3, 5}, /*KeepDims=*/false), 0, 1));
+}
+
+/// Inputs: the images, the filter, how far each tap is moved at each place, a
+/// bias, and a gain for each tap. The moved taps are sampled into columns,
+/// which the filter multiplies.
+Error readDeformConv(NodeReader &R) {
+  Val X = R.input(0), Filter = R.input(1);
+  NNC_TRY(requireRank(X, 4, "the input"));
+  NNC_TRY(requireRank(Filter, 4, "the filter"));
+  NNC_LET(W, Window::over(R, X, spatialShape(Filter)));
+  int64_t N = X.dim(0), Groups = R.sizeAttr("group", 1, 1);
+  int64_t Sets = R.sizeAttr("offset_group", 1, 1);
+  Shape Places{W.places(0, X.dim(2)), W.places(1, X.dim(3))};
+  Val Moves = reshape(widened(R.input(2)), {N * Sets, W.Taps[0], W.Taps[1], 2,
+                                            Places[0], Places[1]});
+  SmallVector<Taps, 2> Axes;
+  for (int I : {0, 1}) {
+    auto Along = [&](int64_t Count, int64_t Step, int Axis) {
+      return alongAxis(iota(R.builder(), Count) * double(Step), Axis, 6);
+    };
+    Val Regular = Along(W.Taps[I], W.Dilations[I], 1 + I) +
+                  Along(Places[I], W.Strides[I], 4 + I) - double(W.Before[I]);
+    Axes.push_back(linearTaps(
+        flattenFrom(slice(Moves, 3, I, 1) + convert(Regular, Scalar::F32), 1)));
+  }
+  Val Columns = sampleImages(
+      reshape(X, {N * Sets, X.dim(1) / Sets, X.dim(2), X.dim(3)}), Axes);
+  if (Val Gains = widened(R.input(4)))
+    Columns = Columns * reshape(Gains, {N * Sets, 1, Columns.dim(2)});
+  Val Rows = flattenFrom(widened(Filter), 1);
+  Val Sums =
+      matmul(reshape(Rows, {Groups, Rows.dim(0) / Groups, Rows.dim(1)}),
+             reshape(Columns, {N, Groups, Rows.dim(1), elementCount(Places)}));
+  Val Result = reshape(Sums, {N, Filter.dim(0), Places[0], Places[1]});
+  return R.yieldNarrowed(
+      R.input(3) ? Result + alongAxis(widened(R.input(3)), 1, 4) : Result);
+}
+
+} // namespace
+
+ArrayRef<OperatorEntry> samplingEntries() {
+  static constexpr OperatorEntry Table[] = {
+      {"AffineGrid", 2, 2, readAffineGrid, "mul"},
+      {"DeformConv", 3, 5, readDeformConv, "gather batch_matmul"},
+      {"GridSample", 2, 2, readGridSample, "gather"},
+      {"RoiAlign", 3, 3, readRoiAlign, "gather mean"},
+  };
+  return Table;
+}
+
+} // namespace nnc::onnx
