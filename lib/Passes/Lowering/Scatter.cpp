@@ -20,9 +20,12 @@ struct Scattering {
   ArrayRef<int64_t> List;
   /// The slice that an entry goes to. One outside the result is skipped.
   function_ref<Index(const Index &Entry)> Target;
+  /// Whether it is known that no two entries share a target.
+  bool AreDistinct = false;
 
   /// Starts from \p Initial, and folds in \p Term of each entry and position in
-  /// the slice. Targets may repeat, so only the slice's elements are parallel.
+  /// the slice. Where targets may repeat, only the slice's elements are
+  /// parallel.
   Tensor run(Lowering &L, Expr Initial, Lowering::IndexFn Term,
              function_ref<Expr(Expr Old, Expr New)> Fold) const {
     return run(L,
@@ -33,12 +36,21 @@ struct Scattering {
   Tensor run(Lowering &L, const Tensor &Initial, Lowering::IndexFn Term,
              function_ref<Expr(Expr Old, Expr New)> Fold) const {
     Tensor Result = L.variable(Initial);
-    L.scatter(Result, Slice, List, [&](const Index &In, const Index &Entry) {
+    auto UpdateAt = [&](const Index &In, const Index &Entry) {
       Index To = Target(Entry), At = joined<Index>({To, In});
       return Lowering::Update{
           At, Fold(Result(At), Term(joined<Index>({Entry, In}))),
           inBounds(To, Indexed)};
-    });
+    };
+    if (!AreDistinct)
+      L.scatter(Result, Slice, List, UpdateAt);
+    else
+      L.scatter(Result, joined<Shape>({List, Slice}), {},
+                [&](const Index &At, const Index &) {
+                  const Expr *Middle = At.begin() + List.size();
+                  return UpdateAt(Index(Middle, At.end()),
+                                  Index(At.begin(), Middle));
+                });
     return Result;
   }
 
@@ -46,6 +58,24 @@ struct Scattering {
     return run(L, constantOf(Type, 0), Term, std::plus<Expr>());
   }
 };
+
+/// Whether the index vectors, which lie inside \p Dims, are known and all
+/// differ. They are where an exporter writes an assignment to a slice as a
+/// scatter.
+bool areKnownDistinct(Lowering &L, const Tensor &Indices,
+                      ArrayRef<int64_t> Dims) {
+  Data Known = Dims.empty() ? Data() : L.evaluate(Indices);
+  if (!Known)
+    return false;
+  std::vector<int64_t> Offsets(Indices.size() / Dims.size());
+  for (int64_t I = 0; I < Indices.size(); ++I) {
+    int64_t &Offset = Offsets[I / Dims.size()], Extent = Dims[I % Dims.size()];
+    Offset = Offset * Extent +
+             std::clamp<int64_t>(Known.intAt(Indices.type(), I), 0, Extent);
+  }
+  llvm::sort(Offsets);
+  return std::adjacent_find(Offsets.begin(), Offsets.end()) == Offsets.end();
+}
 
 /// Operands: index vectors, a slice for each, and the shape to add them up in.
 /// With a fourth, that is the start, and `combiner` folds the slices into it.
@@ -66,6 +96,7 @@ Error lowerScatterNd(Lowering &L) {
   NNC_TRY(
       requireShape(Updates, joined<Shape>({S.List, S.Slice}), "the updates"));
   NNC_TRY(ensureVectorsInside(L, Indices, Indexed));
+  S.AreDistinct = areKnownDistinct(L, Indices, Indexed);
   Tensor Start = L.operand(3);
   if (!Start)
     return L.yield(S.sum(L, Updates.type(), Updates));
