@@ -175,6 +175,17 @@ bool tryDistribute(BufferUses &Uses, size_t Position, Expr Load) {
   return true;
 }
 
+/// Whether \p S only turns bytes into something wider, as the first step of a
+/// dequantization does. If its readers take it, memory holds just the bytes.
+bool widensBytes(const Stage &S) {
+  SmallVector<Expr> Loads = S.loads();
+  return Loads.size() == 1 && is8Bit(Loads[0].type()) &&
+         S.Stores[0].Target->Kind == Storage::Temporary &&
+         S.Stores[0].Value.is(Op::Cast) &&
+         S.Stores[0].Value.operand(0) == Loads[0] &&
+         byteSize(S.Stores[0].Value.type()) > 1;
+}
+
 } // namespace
 
 void distributeEpilogues(BufferUses &Uses) {
@@ -189,10 +200,12 @@ void distributeEpilogues(BufferUses &Uses) {
 
 void mergeEpilogues(BufferUses &Uses, bool OnlyIntoReductions) {
   for (size_t Position = 0; Position < Uses.size(); ++Position) {
-    if (Uses.stage(Position).Form != Stage::Map)
+    const Stage &S = Uses.stage(Position);
+    if (S.Form != Stage::Map ||
+        (OnlyIntoReductions && S.Stores.size() == 1 && widensBytes(S)))
       continue;
     SmallVector<std::pair<size_t, Expr>> Candidates;
-    for (Expr Load : Uses.stage(Position).loads()) {
+    for (Expr Load : S.loads()) {
       if (!Uses.isValue(Load.buffer()))
         continue;
       size_t Writer = Uses.of(Load.buffer()).Writers[0];
