@@ -167,7 +167,7 @@ def matrix_products(c):
         c.add("MatMul", c.x(*left), c.either(c.floats(*right))),
         c.add("Gemm", a, b, bias, beta=2.0, **options),
         *c.microsoft("FusedMatMul", a, b, **options),
-        c.add("Det", c.x(6, *[c.between(1, 4)] * 2)),
+        c.add("Det", c.x(6, *[c.between(1, 8)] * 2)),
     ]
 
 

@@ -144,15 +144,28 @@ Tensor determinants(Lowering &L, Tensor Matrices) {
   return Products;
 }
 
+Error requireSmallSquares(const Tensor &A, StringRef Result) {
+  constexpr int64_t MaxSide = 16;
+  NNC_TRY(requireType(A, Scalar::F32, "the input"));
+  NNC_REQUIRE(A.rank() >= 2 && A.dim(-1) == A.dim(-2) && A.dim(-1) <= MaxSide,
+              "{} needs square matrices of at most {} rows, not {}", Result,
+              MaxSide, formatList(A.shape()));
+  return Error::success();
+}
+
+Error lowerDeterminant(Lowering &L) {
+  Tensor A = L.operand(0);
+  NNC_TRY(requireSmallSquares(A, "a determinant"));
+  ArrayRef<int64_t> Batch = ArrayRef<int64_t>(A.shape()).drop_back(2);
+  Tensor All = L.reshape(A, {elementCount(Batch), A.dim(-1), A.dim(-1)});
+  return L.yield(L.reshape(determinants(L, All), Batch));
+}
+
 /// The transposed cofactors of each square matrix. Each is a determinant of its
 /// own, which serves a singular matrix too.
 Error lowerAdjugate(Lowering &L) {
-  constexpr int64_t MaxSide = 16;
   Tensor A = L.operand(0);
-  NNC_TRY(requireType(A, Scalar::F32, "the input"));
-  NNC_REQUIRE(A.rank() >= 2 && A.dim(-1) == A.dim(-2) && A.dim(-1) <= MaxSide,
-              "an adjoint needs square matrices of at most {} rows, not {}",
-              MaxSide, formatList(A.shape()));
+  NNC_TRY(requireSmallSquares(A, "an adjoint"));
   int64_t Side = A.dim(-1);
   if (A.size() == 0)
     return L.yield(A);
@@ -179,6 +192,7 @@ ArrayRef<Operator> matrixOperators() {
       {"fully_connected", 2, 3, 1, lowerFullyConnected},
       {"adjugate", 1, 1, 1, lowerAdjugate},
       {"batch_matmul", 2, 2, 1, lowerBatchMatMul},
+      {"determinant", 1, 1, 1, lowerDeterminant},
   };
   return Table;
 }

@@ -63,24 +63,15 @@ Error readGroupedMatMul(NodeReader &R) {
   return R.yield(R.input(3) ? Result + gather(R.input(3), Chosen, 0) : Result);
 }
 
-/// A first row times the first column of the adjugate.
 Error readDet(NodeReader &R) {
-  // The adjugate is computed with no pivot, which larger matrices would need.
-  constexpr int64_t MaxSide = 4;
-  Val X = widened(R.input(0));
-  NNC_REQUIRE(X.rank() >= 2 && Range({1, MaxSide}).contains(X.dim(-1)),
-              "needs matrices of 1 to {} rows, not {}", MaxSide,
-              formatList(X.shape()));
-  Val Column = slice(moveAxis(apply("adjugate", X), -1, -2), -2, 0, 1);
-  return R.yieldNarrowed(
-      reduce("sum", slice(X, -2, 0, 1) * Column, {-2, -1}, /*KeepDims=*/false));
+  return R.yieldNarrowed(apply("determinant", widened(R.input(0))));
 }
 
 } // namespace
 
 ArrayRef<OperatorEntry> matrixEntries() {
   static constexpr OperatorEntry Table[] = {
-      {"Det", 1, 1, readDet, "adjugate"},
+      {"Det", 1, 1, readDet, "determinant"},
       {"Gemm", 2, 3, readGemm, "batch_matmul fully_connected"},
       {"GroupedMatMul", 3, 4, readGroupedMatMul, "gather batch_matmul"},
       {"MatMul", 2, 2, readMatMul, "batch_matmul"},
