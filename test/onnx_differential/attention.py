@@ -139,3 +139,17 @@ def embedding(c):
         mask,
         outputs=3,
     )
+
+
+@recipe()
+def guarded_softmax(c):
+    """As PyTorch spells attention. One query sees no key, and one value is NaN."""
+    seen, values = c.floats(9, 5) > -0.5, c.floats(2, 5, WIDTH)
+    seen[c.between(0, 8)] = False
+    values[1, c.between(0, 4), 0] = np.nan
+    scores = c.add("MatMul", c.x(2, 9, WIDTH), c.x(2, WIDTH, 5))
+    weights = c.add(
+        "Softmax", c.add("Where", c.given(seen), scores, np.float32("-inf"))
+    )
+    guarded = c.add("Where", c.add("IsNaN", weights), np.float32(0), weights)
+    return c.add("MatMul", guarded, c.given(values))

@@ -81,7 +81,13 @@ Vals Builder::emit(StringRef Operator, ArrayRef<Val> Operands,
   auto Inferred = Inference.lowerAlone(N, F, std::move(Lowered));
   if (!Inferred)
     return Vals(Results.size(), reject(Inferred.takeError()));
-  return append(std::move(N), *Inferred);
+  Vals Made = append(N, *Inferred);
+  if (Made.size() == 1) {
+    Made[0].Own->Operator = N.Operator;
+    Made[0].Own->Operands = Operands.vec();
+    Made[0].Own->Attrs = N.Attrs;
+  }
+  return Made;
 }
 
 Vals Builder::emitCall(StringRef Operator, ArrayRef<Val> Operands,

@@ -48,6 +48,14 @@ public:
   StringRef name() const { return Own->Name; }
   /// The stored elements of a constant; null for any other value.
   const Data &stored() const { return Own->Lowered.Memory->Contents; }
+  /// The operands of the node that computes it, if that is an \p Operator with
+  /// exactly these attributes; otherwise none.
+  ArrayRef<Val> operandsIf(StringRef Operator,
+                           const Attributes &Attrs = {}) const {
+    if (Own->Operator != Operator || Own->Attrs != Attrs)
+      return {};
+    return Own->Operands;
+  }
 
 private:
   friend class Builder;
@@ -56,8 +64,11 @@ private:
     Tensor Lowered;
     bool IsConstant = false;
     std::string Name = {};
-    /// Where a node computes it, if one does.
+    /// The node that computes it, if one does, and where that is.
     Region *Home = nullptr;
+    std::string Operator = {};
+    std::vector<Val> Operands = {};
+    Attributes Attrs = {};
   };
   explicit Val(State *Own) : Own(Own) {}
 

@@ -123,6 +123,9 @@ private:
   /// Replaces `exp((x - max(x)) * c) / sum(the same)` by `x * c`.
   bool matchSoftmax() {
     Expr Weight = inlineMaps(S.Operand);
+    // A model in halves rounds its weights, which are now never stored.
+    if (Weight.is(Op::Cast) && isFloat(Weight.type()))
+      Weight = Weight.operand(0);
     auto [SumLoad, Sum] = findSource(Weight, Stage::Reduce, {}, Combiner::Sum);
     Expr Power = SumLoad ? termAlongKeys(Sum) : Expr();
     if (!Power || !Power.is(Op::Exp))

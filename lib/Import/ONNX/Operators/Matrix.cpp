@@ -30,7 +30,38 @@ Val multiplyInputs(NodeReader &R) {
       Sums, widened(Left->Scale) * widened(PerColumn(Right->Scale)), {});
 }
 
-Error readMatMul(NodeReader &R) { return R.yieldNarrowed(multiplyInputs(R)); }
+/// S, if \p X is `Where(IsNaN(S), 0, S)` of a softmax S of rows. PyTorch writes
+/// that for the queries that a mask leaves no key.
+Val unguardedSoftmax(Val X) {
+  ArrayRef<Val> Choice = X.operandsIf("select");
+  if (Choice.empty() || Choice[1].size() != 1 || uniformValue(Choice[1]) != 0)
+    return {};
+  Val S = Choice[2];
+  ArrayRef<Val> Tested = Choice[0].operandsIf("not_equal");
+  bool Matches =
+      !Tested.empty() && Tested[0].key() == S.key() &&
+      Tested[1].key() == S.key() && S.shape() == X.shape() &&
+      !S.operandsIf("softmax", {{"axis", int64_t(S.rank() - 1)}}).empty();
+  return Matches ? S : Val();
+}
+
+/// The guard would keep attention from fusing, so it moves behind the product.
+/// A softmax has NaN in whole rows, and the product of such a row, once it is
+/// guarded, is the sum of `0 * Values`. That is NaN wherever Values cause one.
+Val multiplyGuarded(Val Softmax, Val Values) {
+  Val Product = matmul(Softmax, Values);
+  return where(compare("not_equal", Product, Product),
+               reduce("sum", Values * 0, -2), Product);
+}
+
+Error readMatMul(NodeReader &R) {
+  // With few queries, reading the values twice costs more than fusion saves.
+  constexpr int64_t MinQueries = 8;
+  Val Softmax = unguardedSoftmax(R.input(0));
+  if (Softmax && Softmax.dim(-2) >= MinQueries && R.input(1).rank() >= 2)
+    return R.yield(multiplyGuarded(Softmax, R.input(1)));
+  return R.yieldNarrowed(multiplyInputs(R));
+}
 
 Error readGemm(NodeReader &R) {
   NNC_TRY(requireRank(R.input(1), 2, "B"));

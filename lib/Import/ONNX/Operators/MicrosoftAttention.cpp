@@ -156,9 +156,10 @@ Error readGroupQueryAttention(NodeReader &R) {
     Val Positions = R.input(9) && Tokens != Total
                         ? R.input(9)
                         : iota(B, Tokens) + reshape(Kept, {Kept.size(), 1});
+    Val Cosines = gather(R.input(7), Positions, 0);
+    Val Sines = gather(R.input(8), Positions, 0);
     for (Val *X : {&A.Query, &A.Key})
-      *X = rotatePairs(*X, gather(R.input(7), Positions, 0),
-                       gather(R.input(8), Positions, 0), Interleaved);
+      *X = rotatePairs(*X, Cosines, Sines, Interleaved);
   }
   int64_t Length = std::max(Total, R.input(3) ? R.input(3).dim(2) : 0);
   A.Key = updateCache(R.input(3), A.Key, Kept, Length);
