@@ -53,6 +53,7 @@ Expected<Program> lowerGraph(Graph &G, const CompileOptions &Options) {
 void optimize(Program &P, const CompileOptions &Options) {
   removeDeadStages(P);
   foldConstants(P);
+  mergeCommonStages(P);
   hoistFromLoops(P);
   fuse(P);
   updateInPlace(P);

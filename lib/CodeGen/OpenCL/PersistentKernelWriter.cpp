@@ -74,14 +74,18 @@ private:
   /// Has the last row bring the largest constant of \p Next into the cache, as
   /// a large model's weights do not stay there between runs.
   void fetchAhead(const Launch &Next) {
-    constexpr int64_t MaxBytes = 16 << 20;
+    // A task asks for a line in each cycle, and does so before its own work.
+    constexpr int64_t MaxBytes = 16 << 20, MaxBytesOfTask = 64 << 10;
     SmallVector<uint32_t> &Row = Rows.back();
+    int64_t Largest = 0;
     for (const Buffer *B : llvm::make_first_range(Next.Buffers))
       if (B->Kind == Storage::Constant && B->bytes() <= MaxBytes &&
-          B->bytes() / RegionAlignment > Row[NextSize]) {
+          B->bytes() > Largest) {
+        Largest = B->bytes();
         Row[NextWeights] = place(B);
-        Row[NextSize] = B->bytes() / RegionAlignment;
       }
+    Row[NextSize] =
+        std::min(Largest, Row[TaskCount] * MaxBytesOfTask) / RegionAlignment;
   }
 
   void addRows(ArrayRef<Dispatch> Steps) {
