@@ -22,6 +22,9 @@ namespace {
 /// An image's few channels are converted as they are read. An operand with
 /// this many is read often enough to convert it once, beforehand.
 constexpr int64_t MinDepthForCopy = 8;
+/// Rounding an image needs a check, which is often a network's only one and
+/// makes each run read the fault word back. A smaller layer saves less than that.
+constexpr int64_t MinPointsToRoundImage = 1 << 24;
 /// A factor that is an input pays for its copy if each element is read this
 /// often. A decoder's cache, read once for each head, does not.
 constexpr int64_t MinReuseOfFactor = 16;
@@ -140,6 +143,10 @@ private:
     if (B->Element != Scalar::F32)
       return B->Element == Scalar::F16 ||
              (IsOperand && B->Kind == Storage::Input);
+    if (B->Kind == Storage::Input && IsOperand &&
+        Product.InnerAxes.back().extent() < MinDepthForCopy &&
+        Product.points() < MinPointsToRoundImage)
+      return false;
     if (B->Kind == Storage::Input)
       return !NamedInputs.contains(B) &&
              (IsOperand || Product.points() >= MinReuseOfFactor * B->size());

@@ -178,10 +178,9 @@ Duration durationOf(KernelKind Kind, double Registers, int64_t LocalBytes,
       layOutPhase(Groups, GroupSize, LocalBytes + Fragmentation, IsAsync, T);
   if (Layout.Teams == 0)
     return Time;
-  // Weights are fitted to launches, whose start is much of a small kernel that
-  // reads for itself. As a phase it is what it would be in a fused kernel.
-  bool IsPipelined = Kind >= KernelKind::MatrixGemm;
-  double Cycles = weigh(IsPipelined ? Kind : KernelKind::Fused,
+  // The weights are fitted to launches, whose start is much of a small direct
+  // product. As a phase, that takes what it would in a fused kernel.
+  double Cycles = weigh(Kind == KernelKind::DirectGemm ? KernelKind::Fused : Kind,
                         FeaturesAt(double(Layout.Teams)), T);
   if (Cycles <= MaxPhaseMicroseconds * T.Model.CyclesPerMicrosecond)
     Time.AsPhase = Cycles;
