@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nnc
+from utils.onnx_writer import Graph
 
 SOURCE = b"""
 variable @total: i32[2]
@@ -252,6 +253,13 @@ def test_flags_reach_the_compiler(tmp_path):
     flags = {"targets": ["generic"], "batch": 2, "input_shapes": {"x": (1, 5)}}
     model = nnc.load(nnc.compile(source, tmp_path / "bundle", **flags))
     assert (model.outputs[0].shape, model.backend.target) == ((2, 5), "generic")
+
+
+def test_dims_fix_an_onnx_model():
+    graph = Graph()
+    graph.output(graph.add("Neg", graph.input("x", "float32", ("rows", 3))))
+    (result,) = nnc.load(nnc.compile(graph.model(), dims={"rows": 2}))(A)
+    assert_array_equal(result, -A)
 
 
 def test_keep_fp32_cures_an_overflow():

@@ -4,6 +4,8 @@
 
 #include "llvm/ADT/DenseSet.h"
 
+#include <set>
+
 namespace nnc {
 
 void keepResults(Graph &G,
@@ -67,7 +69,16 @@ Error nameOperatorsAfter(Graph &G, ArrayRef<std::string> Names) {
 }
 
 Error keepAllResults(Graph &G) {
-  keepResults(G, [](const Node &, const Value &) { return true; });
+  // Of the nodes that one operator became, those with names give its results.
+  std::set<std::pair<int, StringRef>> HaveNames;
+  for (const Function &F : G.Functions)
+    for (const Node &N : F.Nodes)
+      for (ValueId Id : N.Results)
+        if (!F.Values[Id].Name.empty())
+          HaveNames.emplace(N.Source.Index, N.Source.Name);
+  keepResults(G, [&](const Node &N, const Value &V) {
+    return !V.Name.empty() || !HaveNames.count({N.Source.Index, N.Source.Name});
+  });
   return Error::success();
 }
 
