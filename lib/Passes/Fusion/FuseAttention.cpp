@@ -146,7 +146,8 @@ private:
     else if (Distance != Logit - PeakLoad)
       return false;
     S.Operand = Logit * Scale;
-    return Scale > 0 && Logit.type() == Scalar::F32;
+    // A larger scale would take a mask of the lowest float to infinity.
+    return Scale > 0 && Scale <= 1 && Logit.type() == Scalar::F32;
   }
 
   /// Nests the product from which the logits come.

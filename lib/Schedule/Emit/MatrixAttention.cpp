@@ -221,27 +221,48 @@ private:
     return Whole;
   }
 
+  /// A bare score is scaled as its peak is subtracted, in one instruction. The
+  /// rounding of a huge scaled peak would show, or even overflow the weights,
+  /// so such a peak is subtracted beforehand.
+  void exponentiateScores() {
+    constexpr float LargestScaledPeak = 0x1p12F;
+    std::map<int64_t, Expr> Shifts;
+    Expr AnyHuge = boolean(false);
+    for (auto &[Offset, Row] : Rows) {
+      Shifts[Offset] = B.declare("shift", Row.Peak * -Scale, 1);
+      AnyHuge = AnyHuge | (abs(Shifts[Offset]) > LargestScaledPeak);
+    }
+    B.when(AnyHuge, [&] {
+      forEachElement(Scores, [&](Expr Value, int64_t Row, int64_t) {
+        return Value - Rows[Row].Peak;
+      });
+      for (auto [Offset, Shift] : Shifts)
+        B.assign(Shift, 0.0F);
+    });
+    forEachElement(Scores, [&](Expr Value, int64_t Row, int64_t) {
+      return fastExp2(fma(Value, Scale, Shifts[Row]));
+    });
+  }
+
   /// Turns the logits into weights relative to each row's new peak, and scales
   /// the sums so far to that.
   void exponentiate() {
-    // A bare score is scaled as the peak is subtracted, in one instruction. A
-    // masked logit may be so large that its peak's rounding would then show.
-    bool ScalesFirst = Logit == S.Score.Result;
     auto Power = [&](Expr X, Expr Peak) {
-      return fastExp2(ScalesFirst ? X - Peak : (X - Peak) * Scale);
+      return fastExp2((X - Peak) * Scale);
     };
     std::map<int64_t, Expr> Decays;
     for (auto [Offset, Largest] : reduceRows(fastMax)) {
       Expr Peak = Rows[Offset].Peak, Old = B.let("old", Peak);
       Expr OfStep = acrossRow(Largest, fastMax);
-      B.assign(Peak, fastMax(Old, ScalesFirst ? OfStep * Scale : OfStep));
+      B.assign(Peak, fastMax(Old, OfStep));
       Decays[Offset] = B.let("decay", Power(Old, Peak));
     }
-    forEachElement(Scores, [&](Expr Value, int64_t Row, int64_t) {
-      Expr Peak = Rows[Row].Peak;
-      return ScalesFirst ? fastExp2(fma(Value, Scale, -Peak))
-                         : Power(Value, Peak);
-    });
+    if (Logit == S.Score.Result)
+      exponentiateScores();
+    else
+      forEachElement(Scores, [&](Expr Value, int64_t Row, int64_t) {
+        return Power(Value, Rows[Row].Peak);
+      });
     for (auto [Offset, Sum] : reduceRows(std::plus<>()))
       B.assign(Rows[Offset].Total,
                mulAdd(Rows[Offset].Total, Decays[Offset], Sum));
