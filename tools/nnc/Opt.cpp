@@ -22,8 +22,11 @@ struct Pass {
   void (*OnProgram)(Program &);
 };
 
-/// The one pass that takes an argument.
+/// The pass that --batch stands for.
 constexpr StringRef BatchPass = "batch";
+
+/// The pass that --precision fp16 stands for, and that --keep-fp32 steers.
+constexpr StringRef HalvingPass = "halve-floats";
 
 constexpr Pass Passes[] = {
 #define NNC_GRAPH_PASS(Name, Function, Summary)                                \
@@ -97,10 +100,13 @@ Error printLevel(const CompileOptions &Options) {
   return Error::success();
 }
 
+bool isListed(StringRef Name) {
+  return llvm::any_of(Pipeline, [&](const Pass *P) { return P->Name == Name; });
+}
+
 Error runPasses(CompileOptions Options) {
   int64_t Items = Options.Batch.value_or(1);
-  if (llvm::any_of(Pipeline,
-                   [](const Pass *P) { return P->Name == BatchPass; }))
+  if (isListed(BatchPass))
     Options.Batch.reset();
   NNC_LET(G, importModel(ModelPath, Options.Sizes));
   if (!InputFolder.empty())
@@ -120,8 +126,23 @@ Error runPasses(CompileOptions Options) {
     }
     if (Next->Name == BatchPass)
       NNC_TRY(batch(*P, Items));
+    else if (Next->Name == HalvingPass)
+      halveFloatsExcept(*P, Options.KeepSingle);
     else
       Next->OnProgram(*P);
+    NNC_TRY(verify(*P));
+  }
+  if (Options.Floats == Precision::Half && !isListed(HalvingPass)) {
+    // What is halved depends on fusion, so by default all passes run.
+    if (P) {
+      halveFloatsExcept(*P, Options.KeepSingle);
+    } else {
+      NNC_REQUIRE(!InputFolder.empty(),
+                  "--precision fp16 changes only stages: add --print=stages");
+      NNC_LET(Lowered, lowerGraph(G, Options));
+      P = std::move(Lowered);
+      nnc::optimize(*P, Options);
+    }
     NNC_TRY(verify(*P));
   }
   if (!InputFolder.empty()) {
@@ -129,6 +150,8 @@ Error runPasses(CompileOptions Options) {
     NNC_TRY(verify(Lowered));
     return tool::evaluateFolder(Lowered, EntryName, InputFolder, OutputFolder);
   }
+  NNC_REQUIRE(P || !Options.Batch,
+              "--batch changes only stages: add --passes=lower");
   if (P)
     print(*P, llvm::outs());
   else
@@ -139,6 +162,12 @@ Error runPasses(CompileOptions Options) {
 Error runOpt() {
   if (InputFolder.empty() != OutputFolder.empty())
     return usageError("--evaluate and -o go together");
+  if (InputFolder.empty() && !EntryName.empty())
+    return usageError("--entry goes with --evaluate");
+  for (StringRef Name : {"target", "tuning", "no-relays"})
+    if (Print == Level::AsLeft &&
+        Opt.OptionsMap.lookup(Name)->getNumOccurrences())
+      return usageError(format("--{} goes with --print", Name));
   NNC_LET(Options, Flags.resolve("", TargetSet::AsNamed));
   if (Print != Level::AsLeft && (!Pipeline.empty() || !InputFolder.empty()))
     return usageError("--print goes with neither --passes nor --evaluate");
