@@ -5,12 +5,13 @@
 // single. So does a tensor that is expected to leave a half's range
 // (Precision/RangeAnalysis.h), or whose readers need more than a half's
 // precision (Precision/Sensitivity.h). Any rounding that is not proved to stay
-// in range is checked as the program runs (Precision/OverflowChecks.h).
+// in range is checked as the program runs (Precision/OverflowChecks.h), and so
+// is an input that would take an output down to zero (Precision/Fading.h).
 //
 //===----------------------------------------------------------------------===//
 
-#include "Precision/OverflowChecks.h"
 #include "Precision/Sensitivity.h"
+#include "Precision/UnderflowChecks.h"
 #include "compiler/Passes/Passes.h"
 #include "compiler/Passes/ReplaceBuffers.h"
 
@@ -65,8 +66,11 @@ public:
       if (multipliesHalves(S, Estimates))
         HalfProducts.insert(&S);
     });
+    std::vector<FadingInput> Fading =
+        findFadingInputs(E, Estimates, Chosen, HalfProducts);
     forEachStage(E.Body, [&](Stage &S) { convert(S, Bounds); });
-    insertCopies();
+    size_t CopySteps = insertCopies();
+    checkUnderflow(E, Fading, CopySteps, Checks);
   }
 
 private:
@@ -212,8 +216,9 @@ private:
     }
   }
 
-  /// Inputs of one shape, such as attention's three, share a stage.
-  void insertCopies() {
+  /// Inputs of one shape, such as attention's three, share a stage. Returns how
+  /// many stages there are.
+  size_t insertCopies() {
     constexpr size_t MaxStores = 8;
     size_t Inserted = 0;
     for (const auto &[Input, Copy] : Copies) {
@@ -234,6 +239,7 @@ private:
         Overflows = Overflows & (Axis >= Read.Min) & (Axis <= Read.Max);
       Checks.checkInput(S, Input, Overflows);
     }
+    return Inserted;
   }
 
   Program &P;

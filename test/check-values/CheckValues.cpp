@@ -83,14 +83,15 @@ Error check(Runner &Model, ScriptedCall &C) {
 }
 
 Error checkAll(StringRef Backend, Runner &Model,
-               std::vector<ScriptedCall> &Calls) {
+               std::vector<ScriptedCall> &Calls, bool HasHalves = true) {
   Error Failures = Error::success();
   for (ScriptedCall &C : Calls)
-    Failures = llvm::joinErrors(
-        std::move(Failures),
-        withContext(check(Model, C),
-                    format("{}:{}: {} on {}", TestPath.getValue(), C.Line,
-                           Model.entries()[C.Entry].Name, Backend)));
+    if (HasHalves || !C.Fault || !StringRef(*C.Fault).contains("fp16"))
+      Failures = llvm::joinErrors(
+          std::move(Failures),
+          withContext(check(Model, C),
+                      format("{}:{}: {} on {}", TestPath.getValue(), C.Line,
+                             Model.entries()[C.Entry].Name, Backend)));
   return Failures;
 }
 
@@ -168,7 +169,8 @@ Error runCheckValues() {
   std::unique_ptr<Runner> Interpreted = makeInterpreter(P);
   NNC_LET(Text, readFile(TestPath));
   NNC_LET(Calls, parseScript(textOf(Text), Interpreted->entries()));
-  NNC_TRY(checkAll("the interpreter", *Interpreted, Calls));
+  NNC_TRY(
+      checkAll("the interpreter", *Interpreted, Calls, /*HasHalves=*/false));
   if (isEnabled("fused")) {
     optimize(P, Options);
     NNC_TRY(verify(P));

@@ -107,6 +107,12 @@ Magnitude squashed(Magnitude M) {
   return saturated(M);
 }
 
+/// \p M, for a function of \p Argument that passes through zero.
+Magnitude vanishingWith(Magnitude M, const Magnitude &Argument) {
+  M.Floor = std::min(M.Floor, Argument.Floor);
+  return M;
+}
+
 Magnitude rounded(Magnitude M) {
   M.Low = std::floor(M.Low), M.High = std::ceil(M.High);
   M.Typical = std::max(M.Typical, 1.0);
@@ -250,7 +256,8 @@ Magnitude magnitudeAfter(Expr E, ArrayRef<Magnitude> Of) {
   case Op::Exp:
     return exponentialOf(Of[0]);
   case Op::Expm1: // ELU's, which uses it below zero.
-    return Magnitude::within(-1, std::expm1(Of[0].High), 1);
+    return vanishingWith(Magnitude::within(-1, std::expm1(Of[0].High), 1),
+                         Of[0]);
   case Op::Log:
     return Magnitude::within(-LargestLogarithm, LargestLogarithm,
                              TypicalLogarithm);
@@ -258,6 +265,7 @@ Magnitude magnitudeAfter(Expr E, ArrayRef<Magnitude> Of) {
   case Op::Erf:
     return squashed(Of[0]);
   case Op::Sin:
+    return vanishingWith(Magnitude::within(-1, 1, 1), Of[0]);
   case Op::Cos:
     return Magnitude::within(-1, 1, 1);
   case Op::Atan2:

@@ -40,10 +40,15 @@ void OverflowChecks::add(Stage &S, Expr Fails, StringRef What,
   }
   if (NameToKeep.empty() && !S.Origins.empty())
     NameToKeep = P.Origins[S.Origins.back()].Name;
-  P.Faults.push_back(
+  raise(
+      S, Fails,
       format("{}: {} beyond the range of fp16; compile with --keep-fp32 {}, or "
              "with --precision fp32",
              llvm::join(Operators, ", "), What, quoteName(NameToKeep)));
+}
+
+void OverflowChecks::raise(Stage &S, Expr Fails, std::string Message) {
+  P.Faults.push_back(std::move(Message));
   S.Stores.push_back({FaultWord, {}, int64_t(P.Faults.size()), Fails});
 }
 

@@ -25,6 +25,8 @@ public:
   /// For the contraction \p S, which rounds a side as it reads it. An infinite
   /// side makes every sum with it infinite or NaN, so only sums are tested.
   void checkSides(Stage &S, bool InOperand, bool InFactor);
+  /// Makes \p S fail the run with \p Message where \p Fails holds.
+  void raise(Stage &S, Expr Fails, std::string Message);
 
 private:
   void add(Stage &S, Expr Fails, StringRef What, StringRef NameToKeep = "");

@@ -156,8 +156,12 @@ Expr sharedCondition(const Stage &S, Expr When, ArrayRef<StorePoint> Points,
 void emitTogether(KernelBuilder &B, const Stage &S, ArrayRef<Store> Stores,
                   ArrayRef<StorePoint> Points, Expr Lane) {
   StoreEmitter Emitter(B, S, Lane);
-  auto IsCheck = [](const Store &Out) {
-    return Out.raisesFault() && Out.Value.is(Op::Const);
+  // A flag that any point may set is raised like a fault.
+  auto IsCheck = [&](const Store &Out) {
+    return Out.Value.is(Op::Const) &&
+           (Out.raisesFault() ||
+            (Out.Target->size() == 1 && Out.Value == boolean(true) &&
+             !S.reads(Out.Target)));
   };
   for (const StorePoint &Point : Points)
     for (const Store &Out : Stores)
