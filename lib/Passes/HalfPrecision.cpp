@@ -24,7 +24,8 @@ namespace {
 /// this many is read often enough to convert it once, beforehand.
 constexpr int64_t MinDepthForCopy = 8;
 /// Rounding an image needs a check, which is often a network's only one and
-/// makes each run read the fault word back. A smaller layer saves less than that.
+/// makes each run read the fault word back. A smaller layer saves less than
+/// that.
 constexpr int64_t MinPointsToRoundImage = 1 << 24;
 /// A factor that is an input pays for its copy if each element is read this
 /// often. A decoder's cache, read once for each head, does not.

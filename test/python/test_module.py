@@ -263,15 +263,15 @@ def test_dims_fix_an_onnx_model():
 
 
 def test_keep_fp32_cures_an_overflow():
-    source = b"""entry @f(%x: f32[1, 2]) {
-        %w: f32[2, 2] = 1
+    source = b"""entry @f(%x: f32[1, 8]) {
+        %w: f32[2, 8] = 1
         %y = fully_connected(%x, %w)
         return %y }"""
-    x = np.float32([[1e5, 1]])
+    x = np.float32([[1e5, 1, 0, 0, 0, 0, 0, 0]])
     flags = {"targets": "generic", "precision": "fp16"}
-    with pytest.raises(nnc.Error, match='--keep-fp32 "y"'):
+    with pytest.raises(nnc.Error, match='--keep-fp32 "x"'):
         nnc.load(nnc.compile(source, **flags))(x)
-    model = nnc.load(nnc.compile(source, keep_fp32=["y"], **flags))
+    model = nnc.load(nnc.compile(source, keep_fp32=["x"], **flags))
     np.testing.assert_array_equal(np.ravel(model(x)), [100001, 100001])
 
 
