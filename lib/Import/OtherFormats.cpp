@@ -9,7 +9,8 @@ namespace nnc {
 namespace {
 
 constexpr StringRef ExportFromPyTorch =
-    "load the model in PyTorch, and export it with torch.onnx.export or litert-torch";
+    "load the model in PyTorch, and export it with torch.onnx.export or "
+    "litert-torch";
 constexpr StringRef ExportLanguageModel =
     "export the model to a plain .tflite with litert-torch";
 constexpr StringRef ConvertFromTensorFlow =

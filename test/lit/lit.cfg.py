@@ -4,6 +4,7 @@
 # ruff: noqa: F821
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -43,5 +44,5 @@ devices = subprocess.run(
 )
 if "NVIDIA" in devices.stdout:
     config.available_features.add("nvidia")
-if "nvidia-hopper" in devices.stdout:
+if re.search(r"NVIDIA G?H[128]00?\b", devices.stdout):
     config.available_features.add("hopper")

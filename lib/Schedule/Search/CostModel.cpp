@@ -180,8 +180,9 @@ Duration durationOf(KernelKind Kind, double Registers, int64_t LocalBytes,
     return Time;
   // The weights are fitted to launches, whose start is much of a small direct
   // product. As a phase, that takes what it would in a fused kernel.
-  double Cycles = weigh(Kind == KernelKind::DirectGemm ? KernelKind::Fused : Kind,
-                        FeaturesAt(double(Layout.Teams)), T);
+  double Cycles =
+      weigh(Kind == KernelKind::DirectGemm ? KernelKind::Fused : Kind,
+            FeaturesAt(double(Layout.Teams)), T);
   if (Cycles <= MaxPhaseMicroseconds * T.Model.CyclesPerMicrosecond)
     Time.AsPhase = Cycles;
   return Time;
