@@ -11,6 +11,9 @@ namespace {
 constexpr double LocalBandwidth = 128;
 /// From the start of a copy until it can be waited for, under load.
 constexpr double CopyLatency = 900;
+/// The weights are fitted to launches that repeat. In profiles of persistent
+/// kernels, a phase that gathers windows takes at least this much longer.
+constexpr double GuardedPhaseSlowdown = 1.4;
 
 CostFeatures featuresOf(const BlockSummary &Block, bool Loops, double Resident,
                         const Machine &M) {
@@ -60,12 +63,12 @@ CopySummary summarizeCopy(int64_t ElementBytes, int64_t Alignment, double Work,
   int64_t Bytes = std::gcd(LocalTile::ChunkBytes, Alignment * ElementBytes);
   double Pieces = double(LocalTile::ChunkBytes) / double(Bytes);
   CopySummary Copy{Bytes, Pieces * (PlainCopy + Guard * IsGuarded),
-                   Pieces * (1 + GuardRegisters * IsGuarded)};
+                   Pieces * (1 + GuardRegisters * IsGuarded), IsGuarded};
   if (Work == 0 && Bytes >= MinAsyncBytes)
     return Copy;
   double Elements = double(LocalTile::ChunkBytes) / double(ElementBytes);
   return {0, Copy.Instructions + Elements * (Work + 1),
-          Copy.Registers + Elements};
+          Copy.Registers + Elements, IsGuarded};
 }
 
 void BlockSummary::addCopy(const CopySummary &Copy, int64_t Bytes,
@@ -78,6 +81,7 @@ void BlockSummary::addCopy(const CopySummary &Copy, int64_t Bytes,
       double(Bytes) * (Copy.AsyncBytes == LocalTile::ChunkBytes ? 1 : 2);
   if (Copy.AsyncBytes == 0)
     Distance = 1;
+  HasGuardedCopy |= Copy.IsGuarded;
 }
 
 void estimatePipeline(KernelSchedule &K, const BlockSummary &Block,
@@ -87,6 +91,8 @@ void estimatePipeline(KernelSchedule &K, const BlockSummary &Block,
                       Block.Blocks, K.GroupSize, T, [&](double Resident) {
                         return featuresOf(Block, Loops, Resident, T.Model);
                       });
+  if (Block.HasGuardedCopy)
+    K.Time.AsPhase *= GuardedPhaseSlowdown;
   if (!Loops)
     return;
   K.Time.AsPhase = INFINITY;

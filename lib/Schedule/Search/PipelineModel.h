@@ -15,6 +15,8 @@ struct CopySummary {
   double Instructions = 2;
   /// Registers that a work-item keeps for each 16 bytes of a step.
   double Registers = 1;
+  /// Whether it is a window that may reach past a border.
+  bool IsGuarded = false;
 };
 
 /// An element of \p ElementBytes takes \p Work instructions. \p Alignment
@@ -40,6 +42,7 @@ struct BlockSummary {
   double EpilogueInstructions = 0, EpilogueBytes = 0, EpilogueLoads = 0;
   /// The distinct bytes of the whole kernel.
   double Footprint = 0;
+  bool HasGuardedCopy = false;
 
   /// Adds the copy of \p Bytes for each step.
   void addCopy(const CopySummary &Copy, int64_t Bytes, const Machine &M);
