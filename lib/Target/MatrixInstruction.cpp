@@ -57,10 +57,12 @@ using S = Scalar;
 /// Those that only Hopper has come last.
 constexpr MatrixInstruction Nvidia[] = {
     mma("mma_f16", 16, S::F16, S::F16, S::F32),
+    mma("mma_bf16", 16, S::BF16, S::BF16, S::F32),
     mma("mma_i8_i8", 32, S::I8, S::I8, S::I32),
     mma("mma_i8_u8", 32, S::I8, S::U8, S::I32),
     mma("mma_u8_i8", 32, S::U8, S::I8, S::I32),
     wgmma("wgmma_f16", 16, S::F16, S::F16, S::F32, "f32.f16.f16"),
+    wgmma("wgmma_bf16", 16, S::BF16, S::BF16, S::F32, "f32.bf16.bf16"),
     wgmma("wgmma_i8_i8", 32, S::I8, S::I8, S::I32, "s32.s8.s8"),
     wgmma("wgmma_u8_i8", 32, S::U8, S::I8, S::I32, "s32.u8.s8"),
 };

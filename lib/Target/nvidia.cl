@@ -22,6 +22,7 @@ DEFINE_MMA(mma_i8_i8, int4, "+r", "m16n8k32.row.col.s32.s8.s8.s32")
 DEFINE_MMA(mma_i8_u8, int4, "+r", "m16n8k32.row.col.s32.s8.u8.s32")
 DEFINE_MMA(mma_u8_i8, int4, "+r", "m16n8k32.row.col.s32.u8.s8.s32")
 DEFINE_MMA(mma_f16, float4, "+f", "m16n8k16.row.col.f32.f16.f16.f32")
+DEFINE_MMA(mma_bf16, float4, "+f", "m16n8k16.row.col.f32.bf16.bf16.f32")
 
 #define local_address(pointer) ((uint)(ulong)(pointer))
 
