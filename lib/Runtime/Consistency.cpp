@@ -84,11 +84,11 @@ struct PlanChecker {
   }
 
   bool isSound(const Launch &L, unsigned Repeats) const {
-    auto IsSoundLeg = [&](const Launch *Leg) {
-      return !Leg->legs() && isSound(*Leg, UINT_MAX);
+    auto IsSoundPhase = [&](const Launch *Phase) {
+      return !Phase->legs() && isSound(*Phase, UINT_MAX);
     };
-    return L.group_size() > 0 && VectorLength(L.legs()) <= bundle::MaxLegs &&
-           all(L.legs(), IsSoundLeg) &&
+    return L.group_size() > 0 && VectorLength(L.legs()) <= bundle::MaxPhases &&
+           all(L.legs(), IsSoundPhase) &&
            all(L.arguments(),
                [&](const Argument *A) { return isSound(*A, Repeats); }) &&
            all(L.operators(), [&](uint32_t Index) {

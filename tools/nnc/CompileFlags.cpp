@@ -134,8 +134,9 @@ CompileFlags::CompileFlags(Command &Owner)
            cl::sub(Owner), cl::cat(options())),
       KeepAll("keep-all", cl::desc("Make every operator's results outputs"),
               cl::sub(Owner), cl::cat(options())),
-      NoRelays("no-relays", cl::desc("Give each kernel a launch of its own"),
-               cl::sub(Owner), cl::cat(options())) {}
+      NoPersistentKernels("no-relays",
+                          cl::desc("Give each kernel a launch of its own"),
+                          cl::sub(Owner), cl::cat(options())) {}
 
 Expected<CompileOptions> CompileFlags::resolve(const std::string &DeviceSpec,
                                                TargetSet Which) const {
@@ -143,7 +144,7 @@ Expected<CompileOptions> CompileFlags::resolve(const std::string &DeviceSpec,
   NNC_LET(Chosen,
           resolveTargets({Targets.begin(), Targets.end()}, DeviceSpec, Which));
   Options.Targets = Chosen;
-  if (NoRelays)
+  if (NoPersistentKernels)
     for (Target &T : Options.Targets)
       T.PersistentGroupSize = 0;
   Options.Floats = Floats;

@@ -46,7 +46,7 @@ private:
   cl::list<std::string> Dimensions;
   cl::list<std::string> Keep;
   cl::opt<bool> KeepAll;
-  cl::opt<bool> NoRelays;
+  cl::opt<bool> NoPersistentKernels;
 };
 
 } // namespace nnc

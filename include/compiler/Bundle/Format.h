@@ -50,8 +50,9 @@ const manifest::Manifest *parseManifest(const void *Data, size_t Bytes);
 uint32_t formatVersionOf(const void *Data, size_t Bytes);
 
 /// The layout of ArgumentKind::Progress.
-constexpr size_t ProgressBytes = 4096, LegCyclesOffset = 256,
-                 MaxLegs = (ProgressBytes - LegCyclesOffset) / sizeof(uint32_t);
+constexpr size_t ProgressBytes = 4096, PhaseCyclesOffset = 256,
+                 MaxPhases =
+                     (ProgressBytes - PhaseCyclesOffset) / sizeof(uint32_t);
 
 } // namespace nnc::bundle
 

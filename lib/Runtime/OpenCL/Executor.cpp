@@ -189,7 +189,7 @@ private:
     P.Host = Host;
   }
 
-  /// An abandoned run may have left a fault, or a relay half way.
+  /// An abandoned run may have left a fault, or a persistent kernel half way.
   void clearScratch() {
     Commands.zero(Regions.Arena.get(), Model.Variant.arena_bytes());
     Commands.zero(Regions.Fault.get(), sizeof(int32_t));

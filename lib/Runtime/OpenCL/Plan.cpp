@@ -132,7 +132,7 @@ void Plan::enqueue(Launch &L) {
   for (auto [Index, Depth] : L.Counters)
     CL.SetKernelArg(L.Kernel.get(), Index, sizeof(cl_int), &Counters[Depth]);
   if (Profiling)
-    return L.Source->legs() ? timeLegs(L) : enqueueTimed(L);
+    return L.Source->legs() ? timePhases(L) : enqueueTimed(L);
   CL.EnqueueNDRangeKernel(Commands.get(), L.Kernel.get(), 1, nullptr,
                           &L.GlobalSize, &L.GroupSize, 0, nullptr, nullptr);
   if (FlushInterval && ++Unflushed == FlushInterval) {
@@ -154,15 +154,15 @@ void Plan::enqueueTimed(Launch &L) {
     collectTimes();
 }
 
-void Plan::timeLegs(Launch &Relay) {
+void Plan::timePhases(Launch &Persistent) {
   Commands.zero(Regions.Progress.get(), bundle::ProgressBytes);
-  enqueueTimed(Relay);
+  enqueueTimed(Persistent);
   openGate();
-  std::vector<uint32_t> Cycles(Relay.Source->legs()->size());
-  Commands.readAndWait(Regions.Progress.get(), bundle::LegCyclesOffset,
+  std::vector<uint32_t> Cycles(Persistent.Source->legs()->size());
+  Commands.readAndWait(Regions.Progress.get(), bundle::PhaseCyclesOffset,
                        Cycles.data(), Cycles.size() * sizeof(uint32_t));
   for (size_t I = 0; I < Cycles.size(); ++I)
-    Relay.LegCycles[I] += Cycles[I];
+    Persistent.PhaseCycles[I] += Cycles[I];
 }
 
 void Plan::openGate() {
@@ -201,7 +201,7 @@ void Plan::collectTimes() {
 void Plan::profile(nnc_launch_fn Visit, void *User) {
   for (Launch &L : Launches) {
     L.Count = L.Nanoseconds = 0;
-    L.LegCycles.assign(VectorLength(L.Source->legs()), 0);
+    L.PhaseCycles.assign(VectorLength(L.Source->legs()), 0);
   }
   Profiling = true;
   Failure Failed = attempt([&] {
@@ -239,12 +239,12 @@ void Plan::report(nnc_launch_fn Visit, void *User) const {
   };
   uint64_t Megahertz = std::max(Model.Where->Dev.Megahertz, 1U);
   for (const Launch &L : Launches) {
-    if (L.LegCycles.empty())
+    if (L.PhaseCycles.empty())
       Report(*L.Source, L.Count, L.Nanoseconds);
-    for (size_t I = 0; I < L.LegCycles.size(); ++I) {
-      const manifest::Launch &Leg = *L.Source->legs()->Get(I);
-      Report(Leg, L.Count * Leg.runs(),
-             L.LegCycles[I] * Leg.runs() * 1000 / Megahertz);
+    for (size_t I = 0; I < L.PhaseCycles.size(); ++I) {
+      const manifest::Launch &Phase = *L.Source->legs()->Get(I);
+      Report(Phase, L.Count * Phase.runs(),
+             L.PhaseCycles[I] * Phase.runs() * 1000 / Megahertz);
     }
   }
 }

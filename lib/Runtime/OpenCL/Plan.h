@@ -40,8 +40,9 @@ private:
     /// Which arguments take the counter of which Repeat.
     std::vector<std::pair<cl_uint, size_t>> Counters;
     uint64_t Count = 0, Nanoseconds = 0;
-    /// For a relay, those of one run of each leg, summed over its launches.
-    std::vector<uint64_t> LegCycles = {};
+    /// For a persistent kernel, those of one run of each phase, summed over its
+    /// launches.
+    std::vector<uint64_t> PhaseCycles = {};
   };
 
   struct Step {
@@ -70,7 +71,7 @@ private:
   void enqueue(const std::vector<Step> &Block);
   void enqueue(Launch &L);
   void enqueueTimed(Launch &L);
-  void timeLegs(Launch &Relay);
+  void timePhases(Launch &Persistent);
   void enqueueWhile(const Step &Loop);
   bool holds(size_t Condition);
   void openGate();

@@ -42,11 +42,11 @@ void addPlans(VariantT &V) {
   launch(Second, "accumulate", 5,
          {X, {Kind::State, 0}, Y, {Kind::Progress, 0}});
   for (uint32_t Runs : {1, 3}) {
-    LaunchT &Leg = append(Second[0]->action.AsLaunch()->legs);
-    Leg.kernel = Runs == 1 ? "once" : "thrice";
-    Leg.arguments = {X};
-    Leg.group_size = 1;
-    Leg.runs = Runs;
+    LaunchT &Phase = append(Second[0]->action.AsLaunch()->legs);
+    Phase.kernel = Runs == 1 ? "once" : "thrice";
+    Phase.arguments = {X};
+    Phase.group_size = 1;
+    Phase.runs = Runs;
   }
   launch(append(V.plans).steps, "look_up", 5, {X, W, Y, {Kind::Fault, 0}});
 

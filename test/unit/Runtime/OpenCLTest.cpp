@@ -313,7 +313,7 @@ TEST_F(OpenCLTest, ProfilesEachLaunch) {
   EXPECT_EQ(Seen, "start 1;collatz 2;collatz 6;count 6;");
 }
 
-TEST_F(OpenCLTest, ProfilesARelayAsItsLegs) {
+TEST_F(OpenCLTest, ProfilesAPersistentKernelAsItsPhases) {
   nnc_session_options Timed{};
   Timed.size = sizeof(Timed);
   Timed.flags = NNC_SESSION_PROFILE;

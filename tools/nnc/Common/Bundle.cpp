@@ -185,8 +185,8 @@ Launches kernelsOf(const manifest::PlanT &Plan) {
   for (const manifest::LaunchT *L : launchesOf(Plan)) {
     if (L->legs.empty())
       Found.push_back(L);
-    for (const auto &Leg : L->legs)
-      Found.push_back(Leg.get());
+    for (const auto &Phase : L->legs)
+      Found.push_back(Phase.get());
   }
   return Found;
 }

@@ -50,7 +50,7 @@ std::vector<std::string> copiedTensors(const manifest::LaunchT &L,
 
 /// In the order in which the plan lists them, whatever they stand under.
 std::vector<const manifest::LaunchT *> launchesOf(const manifest::PlanT &Plan);
-/// The same with each relay's legs in its place.
+/// The same with each persistent kernel's phases in its place.
 std::vector<const manifest::LaunchT *> kernelsOf(const manifest::PlanT &Plan);
 
 /// How data flows through a plan. Its nodes are the entry's inputs, the

@@ -14,7 +14,7 @@ kernel void accumulate(global const int *x, global int *state, global int *y,
                        global uint *progress) {
   size_t i = get_global_id(0);
   y[i] = state[i] += x[i];
-  // It poses as a relay of two legs.
+  // It poses as a persistent kernel of two phases.
   if (i < 2)
     progress[64 + i] += i ? 5000000 : 1000000;
 }
