@@ -1,6 +1,7 @@
 //===- Choices.cpp - The schedules that a stage may have ------------------===//
 
 #include "Choices.h"
+#include "DevicePolicy.h"
 
 namespace nnc {
 namespace {
@@ -9,9 +10,10 @@ using Visitor = function_ref<void(const Schedule &)>;
 
 /// Windows up to this size are unrolled.
 constexpr int64_t MaxUnrolledTaps = 32;
-/// Bounds on a tile's code, in vector operations: drivers compile slowly.
-constexpr int64_t MaxStepSize = 320;
+/// A bound on an epilogue's vector operations: drivers compile slowly.
 constexpr double MaxEpilogueSize = 1200;
+/// The widest vector of a stage that computes.
+constexpr int64_t MaxComputedLanes = 8;
 
 /// The largest power of two up to \p Limit that divides \p Value.
 int64_t powerDividing(int64_t Value, int64_t Limit) {
@@ -33,45 +35,31 @@ bool canUseDot(const StageSummary &P, int64_t Lanes, const Target &T) {
 
 /// Chooses the inner loop of a register tile. False if its code is too long.
 bool chooseSteps(const StageSummary &P, const Target &T, Schedule &Sched) {
-  int64_t Vectors =
-      Sched.Planes * Sched.TileM * Sched.TileN / Sched.VectorWidth;
+  const DevicePolicy &Policy = policyFor(T);
+  int64_t Vectors = vectorsInTile(Sched);
   if (double(Vectors) * P.StoreWork > MaxEpilogueSize && Vectors > 1)
     return false;
   if (!P.reduces())
     return true;
   int64_t Depth = P.Extent[nnc::Depth];
-  int64_t Dot = Sched.Multiplier != Unit::Dot ? 1 : T.isCPU() ? 2 : 4;
+  int64_t Dot = Policy.depthOfMultiply(Sched);
   int64_t Size = Vectors * (1 + int64_t(P.TermWork));
   if (P.terms() <= MaxUnrolledTaps &&
-      (!P.IsProduct || (Depth < 8 && !T.isCPU())) &&
+      (!P.IsProduct || Depth <= Policy.Has.MaxUnrolledProductDepth) &&
       Size * P.terms() <= MaxStepSize * Dot) {
     Sched.TileK = Depth;
     Sched.UnrollsWindow = true;
     return true;
   }
-  int64_t Wanted =
-      T.isCPU() ? Dot
-                : std::max<int64_t>(4, T.VectorBytes / byteSize(P.OperandType));
+  int64_t Wanted = Policy.preferredTileK(P, Sched, T);
   while (Wanted > Dot && Size * Wanted > MaxStepSize / 4 * Dot)
     Wanted /= 2;
   int64_t Even = powerDividing(Depth, Wanted);
-  Sched.TileK = Depth < 8 ? Depth
+  Sched.TileK = Depth < MinSteppedDepth ? Depth
                 : Even >= std::min<int64_t>(4, Wanted)
                     ? Even
                     : std::min(Wanted, Depth);
-  // Unrolling puts several steps' loads in flight. Drivers spill if those take
-  // more than a quarter of the registers.
-  int64_t MaxBytesInFlight = ceilDiv(T.Model.Registers, 32) * 32;
-  int64_t PerStep =
-      (P.IsProduct ? Sched.TileM + Sched.TileN : Vectors * Sched.VectorWidth) *
-      Sched.TileK * byteSize(P.OperandType);
-  int64_t Affordable =
-      std::min(MaxBytesInFlight / PerStep,
-               MaxStepSize * Dot / (Size * Sched.VectorWidth * Sched.TileK));
-  Sched.UnrollK =
-      T.isCPU() ? 1 + (Vectors < 8)
-                : std::clamp<int64_t>(std::min(Depth / Sched.TileK, Affordable),
-                                      1, 8);
+  Sched.UnrollK = Policy.unrollK(P, Sched, Size, T);
   return Size * Sched.TileK <= MaxStepSize * Dot || Vectors == 1;
 }
 
@@ -81,22 +69,11 @@ bool fitsExactly(const StageSummary &P, const Schedule &Sched) {
          P.Extent[Column] % Sched.TileN == 0;
 }
 
-/// A CPU has few registers: the sums, a row of factors and an operand must fit.
-bool fitsRegisters(const StageSummary &P, const Schedule &Sched,
-                   const Target &T) {
-  int64_t Across = ceilDiv(Sched.TileN * byteSize(P.SumType), T.VectorBytes);
-  int64_t Sums = Sched.Planes * Sched.TileM * Across;
-  if (!T.isCPU())
-    return Sched.Planes * Sched.TileM * Sched.TileN <= (P.reduces() ? 64 : 32);
-  int64_t Scratch = Sched.Multiplier == Unit::Dot ? 3 : 1;
-  return P.IsProduct ? Sums + Across + Scratch <= T.Model.Registers : Sums <= 4;
-}
-
 /// A tile too large to unroll can still overlap its loads with its arithmetic.
 void visitReadingAheadToo(const StageSummary &P, const Target &T,
                           Schedule Sched, Visitor Visit) {
   Visit(Sched);
-  if (T.isCPU() || !P.IsProduct || Sched.UnrollK > 1 ||
+  if (!policyFor(T).Has.Prefetches || !P.IsProduct || Sched.UnrollK > 1 ||
       P.Extent[Depth] < 4 * Sched.TileK)
     return;
   Sched.PrefetchSteps = 1;
@@ -113,8 +90,11 @@ void forEachRegisterTile(const StageSummary &P, const Target &T,
   bool MovesBytes = llvm::all_of(P.Accesses, [](const Access &A) {
     return A.Bytes == 1 || A.Stride[Column] != 1;
   });
-  int64_t MaxLanes = P.reduces() || T.isCPU() || !MovesBytes ? 8 : 16;
-  int64_t MaxVectors = !T.isCPU() ? 1 + P.IsProduct : P.IsProduct ? 3 : 2;
+  const DevicePolicy &Policy = policyFor(T);
+  int64_t MaxLanes =
+      MovesBytes && !P.reduces() ? Policy.Has.MaxByteLanes : MaxComputedLanes;
+  int64_t MaxVectors =
+      P.IsProduct ? Policy.Has.MaxProductVectors : Policy.Has.MaxOtherVectors;
   Schedule Sched;
   for (Sched.VectorWidth = 1;
        Sched.VectorWidth <= std::min(MaxLanes, P.Extent[Column]);
@@ -132,7 +112,7 @@ void forEachRegisterTile(const StageSummary &P, const Target &T,
               Next.TileN <= P.Extent[Column] && (P.reduces() || Rows <= 2) &&
               P.Merged <= Next.TileN * T.Model.WaveSize &&
               (!P.IsInPlace || fitsExactly(P, Next)) &&
-              fitsRegisters(P, Next, T) && chooseSteps(P, T, Next))
+              Policy.fitsRegisters(P, Next, T) && chooseSteps(P, T, Next))
             visitReadingAheadToo(P, T, Next, Visit);
         }
 }
@@ -249,12 +229,13 @@ SmallVector<ReductionSplit> splitsOf(const StageSummary &P, const Target &T,
   bool IsContiguous = !P.hasPackedFactor() && Moving != P.Accesses.end() &&
                       Moving->Stride[Depth] == 1;
   for (int64_t NumParts = 4;
-       IsContiguous && NumParts <= std::min(Length, T.isCPU() ? 16 : MaxParts);
+       IsContiguous &&
+       NumParts <= std::min(Length, policyFor(T).maxInterleavedParts(MaxParts));
        NumParts *= 2)
     if (Length % NumParts == 0 || P.Form == Stage::Reduce)
       for (int64_t Merged : mergesOf(P, NumParts, T))
         Splits.push_back({P.WindowRank, NumParts, true, Merged});
-  if (T.isCPU())
+  if (!policyFor(T).Has.SplitsIntoRuns)
     return Splits;
   int64_t Granule =
       P.IsProduct ? powerDividing(Length, 16 / byteSize(P.OperandType)) : 1;

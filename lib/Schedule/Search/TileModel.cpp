@@ -1,6 +1,7 @@
 //===- TileModel.cpp - What one work-item spends on a tile ----------------===//
 
 #include "CostModel.h"
+#include "DevicePolicy.h"
 
 #include <numeric>
 
@@ -13,19 +14,21 @@ constexpr double TileSetup = 25, BaseRegisters = 24;
 
 /// However far a loop is unrolled, drivers keep only so many loads going.
 constexpr double LoadsInFlight = 8;
-constexpr double CacheLineBytes = 128;
-/// The cost of a line that a float product reads: the nearest cache often
-/// misses.
-constexpr double StreamedLine = 2;
+/// Instructions that find an element whose position is no affine function.
+constexpr double IrregularAccess = 3;
+/// The loads' latencies that an epilogue waits for. A map has no arithmetic to
+/// do while it waits.
+constexpr double WaitsAfterReduction = 0.5, WaitsOfMap = 2.5;
+/// Integer multiply-adds for each instruction, against one of floats.
+constexpr double Int32Rate = 0.5, Int64Rate = 0.2;
 
 class TileModel {
 public:
   TileModel(const StageSummary &P, const Schedule &Sched, const Target &T)
-      : P(P), Sched(Sched), T(T), Tile{Sched.Planes, Sched.TileM, Sched.TileN},
+      : P(P), Sched(Sched), T(T),
+        Policy(policyFor(T)), Tile{Sched.Planes, Sched.TileM, Sched.TileN},
         Points(double(Sched.Planes * Sched.TileM * Sched.TileN)),
-        Width(T.isCPU() ? double(std::min<int64_t>(Sched.VectorWidth,
-                                                   T.VectorBytes / 4))
-                        : 1),
+        Width(Policy.lanesPerInstruction(Sched, T)),
         Repeats(P.Form == Stage::Scan ? double(P.terms()) : 1) {}
 
   TileCost run() {
@@ -45,9 +48,9 @@ public:
     if (Sched.Multiplier == Unit::Plain)
       Sum.Waits = std::max(Sum.Waits,
                            GlobalLoads / LoadsInFlight * T.Model.LoadLatency);
-    Sum.Instructions += Points / (Sched.usesMatrixUnit() ? 32 : Width) *
-                        P.StoreWork * Repeats *
-                        (isInteger(P.SumType) && !T.isCPU() ? 1.7 : 1);
+    Sum.Instructions +=
+        Points / (Sched.usesMatrixUnit() ? 32 : Width) * P.StoreWork * Repeats *
+        (isInteger(P.SumType) ? Policy.Has.IntegerEpilogueCost : 1);
     return Sum;
   }
 
@@ -83,11 +86,11 @@ private:
     if (Sched.Multiplier == Unit::Dot) {
       double Dot = T.Dot == DotProduct::Bytes ? 4 : 2;
       Terms = double(P.Window) * ceiling(double(P.Extent[Depth]), Dot) * Dot;
-      PerInstruction = Dot / (T.isCPU() ? 1 : 2);
-      if (P.HasFactorOffset && !T.isCPU())
+      PerInstruction = Dot / Policy.Has.DotCost;
+      if (P.HasFactorOffset && Policy.Has.SumsOperandsInLoop)
         Terms *= 1 + 1 / double(Sched.TileN);
     } else if (P.Form == Stage::Contract && !isFloat(P.SumType)) {
-      PerInstruction = P.SumType == Scalar::I64 ? 0.2 : 0.5;
+      PerInstruction = P.SumType == Scalar::I64 ? Int64Rate : Int32Rate;
     }
     double Operands =
         P.IsProduct ? Points / double(Sched.TileN) : Points / Width;
@@ -95,12 +98,9 @@ private:
         Points / Width * Terms / PerInstruction + Operands * Terms * P.TermWork;
     Sum.Registers += Points / Width * double(byteSize(P.SumType) > 4 ? 2 : 1);
     countWaits();
-    // A CPU overlaps the sums of one tile, and of no others.
-    if (T.isCPU())
-      Sum.Instructions =
-          std::max(Sum.Instructions,
-                   Terms / PerInstruction *
-                       (isFloat(P.SumType) && !Sched.UnrollsWindow ? 8 : 2));
+    Sum.Instructions =
+        std::max(Sum.Instructions,
+                 Terms / PerInstruction * Policy.accumulationLatency(P, Sched));
   }
 
   /// Leaves one point for each row of the tile.
@@ -195,9 +195,11 @@ private:
   double widthOf(const Access &A) const {
     auto Fit = [&](int64_t Wanted, int64_t Alignment) {
       Wanted = std::min<int64_t>(Wanted, T.VectorBytes / A.Bytes);
-      return double(T.isCPU() || Alignment % Wanted == 0 ? Wanted : 1);
+      return double(!Policy.Has.NeedsAlignedVectors || Alignment % Wanted == 0
+                        ? Wanted
+                        : 1);
     };
-    int64_t Dot = Sched.Multiplier != Unit::Dot ? 1 : T.isCPU() ? 2 : 4;
+    int64_t Dot = Policy.depthOfMultiply(Sched);
     if (A.IsPacked)
       return Fit(readsStepAsVector(Sched, A.Bytes, T) ? Sched.TileK
                                                       : Sched.VectorWidth * Dot,
@@ -206,43 +208,8 @@ private:
       return Fit(Sched.VectorWidth,
                  std::gcd(A.ColumnAlignment, P.Extent[Column]));
     if (A.InTerm && A.Stride[Depth] == 1)
-      return Fit(T.isCPU() ? Dot : Sched.TileK & -Sched.TileK,
-                 A.DepthAlignment);
+      return Fit(Policy.loadDepth(Sched), A.DepthAlignment);
     return 1;
-  }
-
-  /// Cycles for a wave's access: one for each cache line or row of banks.
-  double linesOf(const Access &A, double Bytes) const {
-    if (T.isCPU())
-      return A.IsStore ? 1 : 0.5;
-    if (Sched.usesMatrixUnit())
-      return std::max(4.0, Bytes / 2);
-    double Across =
-        std::min(32.0, ceiling(double(P.Extent[Column]), double(Sched.TileN)));
-    double Down = 32 / Across;
-    double Rows =
-        std::min(Down, ceiling(double(P.Extent[Row]), double(Sched.TileM)));
-    double Span =
-        A.Stride[Column] == 0 ? Bytes
-        : A.IsPacked          ? Bytes * Across
-        : A.Stride[Column] < 0
-            ? CacheLineBytes * Across / 4
-            : std::min(double(A.Stride[Column] * A.Bytes * Sched.TileN),
-                       CacheLineBytes) *
-                  Across;
-    double Lines = ceiling(Span, CacheLineBytes);
-    if (A.Stride[Row] != 0 && !A.IsPacked) {
-      double Gap = A.Stride[Row] < 0
-                       ? CacheLineBytes
-                       : double(A.Stride[Row] * A.Bytes * Sched.TileM);
-      Lines = std::max(Lines, Rows * std::min(Lines, Gap / CacheLineBytes));
-    }
-    // The rest of the wave is in other planes, or other parts of a sum.
-    double Planes = double(P.Outer) *
-                    ceiling(double(P.Extent[Plane]), double(Sched.Planes));
-    if (A.InTerm)
-      Lines *= std::min(Planes, std::floor(Down / Rows));
-    return std::max(Lines, Bytes / 8);
   }
 
   void countAccess(const Access &A) {
@@ -253,37 +220,23 @@ private:
             : Repeats;
     double Elements = distinct(A) * Times, PerLoad = widthOf(A),
            Loads = Elements / PerLoad;
-    bool Streams = A.InTerm && !A.IsLocal && P.IsProduct &&
-                   isFloat(P.SumType) && !T.isCPU();
-    Sum.Memory += Loads * linesOf(A, PerLoad * double(A.Bytes)) *
-                  (Streams ? StreamedLine : 1);
-    bool Hoisted =
-        !A.IsLocal && ((P.Extent[Depth] >= 2 * Sched.TileK && A.InTerm) ||
-                       (T.isCPU() && P.Extent[Column] > Sched.TileN));
-    bool IsGather = Sched.VectorWidth > 1 && A.Stride[Column] != 0 &&
-                    A.Stride[Column] != 1 && !A.IsPacked;
-    Sum.Instructions += Loads * ((T.isCPU() ? 0.3 + IsGather : 1.2) +
-                                 (!A.IsGuarded || Hoisted ? 0
-                                  : T.isCPU()             ? 8
-                                                          : 2) +
-                                 (A.Stride[Column] < 0 ? 3 : 0));
-    bool Unpacks = A.Bytes < 4 &&
-                   !(A.InTerm && Sched.Multiplier == Unit::Dot && A.IsFactor) &&
-                   !(A.InTerm && Sched.Multiplier == Unit::Dot &&
-                     (!T.isCPU() || A.Bytes == 2)) &&
-                   !(A.IsPacked && !P.IsProduct && isInteger(P.SumType));
-    if (Unpacks)
-      Sum.Instructions += T.isCPU() ? Loads : Elements;
+    Sum.Memory +=
+        Loads * Policy.accessCycles(P, Sched, A, PerLoad * double(A.Bytes));
+    Sum.Instructions += Loads * (Policy.accessInstructions(P, Sched, A) +
+                                 (A.Stride[Column] < 0 ? IrregularAccess : 0));
+    bool IsStoredWide = A.IsPacked && !P.IsProduct && isInteger(P.SumType);
+    if (A.Bytes < 4 && !IsStoredWide)
+      Sum.Instructions +=
+          Policy.wideningInstructions(Sched, A, Loads, Elements);
     if (A.InTerm && !A.IsLocal)
       GlobalLoads += Loads;
-    if (A.InTerm && !T.isCPU())
-      Sum.Registers += std::min(
-          P.IsProduct ? 128.0 : 40.0,
-          distinct(A) * double(Sched.TileK * Sched.loadsInFlight() * A.Bytes) /
-              4);
+    if (A.InTerm)
+      Sum.Registers += Policy.registersInFlight(
+          P,
+          distinct(A) * double(Sched.TileK * Sched.loadsInFlight() * A.Bytes));
     if (!A.InTerm && !A.IsStore && !HasWaited) {
-      // A map has no arithmetic to do while it waits.
-      Sum.Waits += latencyOf(false) * Repeats * (P.reduces() ? 0.5 : 2.5);
+      Sum.Waits += latencyOf(false) * Repeats *
+                   (P.reduces() ? WaitsAfterReduction : WaitsOfMap);
       HasWaited = true;
     }
   }
@@ -291,6 +244,7 @@ private:
   const StageSummary &P;
   const Schedule &Sched;
   const Target &T;
+  const DevicePolicy &Policy;
   std::array<int64_t, 3> Tile;
   double Points;
   /// Lanes that one instruction computes.
