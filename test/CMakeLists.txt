@@ -1,11 +1,16 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_package(LLVM REQUIRED CONFIG)
 
+# Runs the kernel IR of one work-group.
+add_library(nncSimulator STATIC simulator/Builtins.cpp simulator/Memory.cpp
+  simulator/WorkGroup.cpp)
+target_include_directories(nncSimulator INTERFACE simulator)
+target_link_libraries(nncSimulator PUBLIC nncKernelIR nncPasses)
+
 # nnc with further subcommands, so that they take the same flags as the compiler.
 add_executable(nnc-test check-values/CheckValues.cpp check-values/Script.cpp
-  list-operators/ListOperators.cpp simulator/Builtins.cpp simulator/Memory.cpp
-  simulator/Simulator.cpp simulator/WorkGroup.cpp sweep/Sweep.cpp)
-target_link_libraries(nnc-test PRIVATE nncCommands)
+  list-operators/ListOperators.cpp simulator/Simulator.cpp sweep/Sweep.cpp)
+target_link_libraries(nnc-test PRIVATE nncCommands nncSimulator)
 
 find_program(NNC_LIT NAMES lit.py lit llvm-lit REQUIRED
   HINTS ${LLVM_TOOLS_BINARY_DIR}/../build/utils/lit ${LLVM_TOOLS_BINARY_DIR})

@@ -1,5 +1,4 @@
-//===- Printer.cpp - The kernel level as C
-//----------------------------------===//
+//===- Printer.cpp - The kernel level as C --------------------------------===//
 
 #include "Printer.h"
 
@@ -10,9 +9,6 @@
 
 namespace nnc {
 namespace {
-
-/// A longer subexpression gets a name, to keep the lines readable.
-constexpr size_t MaxInlineLength = 60;
 
 bool isSum(Expr E) { return E.is(Op::Add) || E.is(Op::Sub); }
 
@@ -32,13 +28,6 @@ void Printer::line(const std::string &Text) {
   Out += '\n';
 }
 
-Printer::Code Printer::bind(Expr E, const Code &Value) {
-  std::string Name = Names.bind(E);
-  line(format("const {} {} = {};", typeName(E.type(), E.lanes()), Name,
-              Value.Text));
-  return {Name};
-}
-
 Printer::Code Printer::value(Expr E, unsigned Lanes) {
   if (E.lanes() < Lanes) {
     // A vector's true is all ones.
@@ -54,14 +43,8 @@ Printer::Code Printer::value(Expr E, unsigned Lanes) {
     return {name(E)};
   if (E.is(Op::Address))
     return address(E.buffer(), E.operand(0));
-  if (std::string Name = Names.lookup(E); !Name.empty())
-    return {Name};
-  Code Spelled = spell(E);
-  bool IsTrivial = E.is(Op::Lane);
-  if (!IsTrivial &&
-      (Names.isShared(E) || Spelled.Text.size() > MaxInlineLength))
-    return bind(E, Spelled);
-  return Spelled;
+  std::string Name = Names.lookup(E);
+  return Name.empty() ? spell(E) : Code{Name};
 }
 
 std::string Printer::arguments(ArrayRef<Expr> Args, unsigned Lanes) {
@@ -72,13 +55,15 @@ std::string Printer::arguments(ArrayRef<Expr> Args, unsigned Lanes) {
 }
 
 Printer::Code Printer::address(const Buffer *B, Expr Offset) {
+  // What setName() gave may start with a cast.
+  Code Start{name(B), name(B).front() != '('};
   if (Offset == 0)
-    return {name(B)};
-  return {format("{} + {}", name(B), value(Offset).atom()), false};
+    return Start;
+  return {format("{} + {}", Start.Text, value(Offset).atom()), false};
 }
 
 std::string Printer::element(const Buffer *B, Expr Offset) {
-  return format("{}[{}]", name(B), value(Offset).Text);
+  return format("{}[{}]", address(B, 0).atom(), value(Offset).Text);
 }
 
 Printer::Code Printer::spellConstant(Expr E) {
@@ -109,7 +94,7 @@ Printer::Code Printer::spellInfix(Expr E) {
   int64_t Width = byteSize(E.type()) * 8;
   if ((E.is(Op::Shl) || E.is(Op::Shr)) &&
       !Range{0, Width - 1}.contains(B.range()))
-    B = B & (Width - 1);
+    B = call("&", B.type(), B.lanes(), {B, constantOf(B.type(), Width - 1)});
   if (mayOverflow(E)) {
     // Unsigned arithmetic wraps, as nnc's does.
     std::string Signed = typeName(E.type(), E.lanes());
@@ -137,17 +122,18 @@ Printer::Code Printer::spellInfix(Expr E) {
 
 Printer::Code Printer::spellHelperCall(Expr E, const Helper &H) {
   if (Defined.insert(H.Name).second && !Provided.contains(" " + H.Name + "(")) {
-    StmtList Body{{Stmt::Let, {}, {H.Body}}};
-    ValueNames OuterNames = std::exchange(Names, ValueNames(Body));
+    StmtList Body{{Stmt::Return, {}, {H.Body}}};
+    bindValues(Body);
+    NameTable OuterNames = std::exchange(Names, {});
     std::string OuterText = std::exchange(Out, {});
     unsigned OuterIndent = std::exchange(Indent, 2);
     SmallVector<std::string> Parameters;
     for (Expr P : H.Parameters)
       Parameters.push_back(typeName(P.type(), P.lanes()) + " " + name(P));
-    line(format("return {};", spell(H.Body).Text));
+    std::string Text = print(Body);
     HelperText += format("{} {} {}({}) {{\n{}}}\n\n", helperPrefix(),
                          typeName(E.type(), E.lanes()), H.Name,
-                         llvm::join(Parameters, ", "), Out);
+                         llvm::join(Parameters, ", "), Text);
     Names = std::move(OuterNames);
     Out = std::move(OuterText);
     Indent = OuterIndent;
@@ -216,53 +202,71 @@ void Printer::defineOnce(StringRef Name,
     HelperText += Definition();
 }
 
-void Printer::printNested(const std::string &Head, const StmtList &Body) {
-  line(Head + " {");
-  Names.enterScope();
+void Printer::printIndented(const StmtList &Body) {
   Indent += 2;
-  for (const Stmt &S : Body)
-    print(S);
+  Names.inScope([&] {
+    for (const Stmt &S : Body)
+      print(S);
+  });
   Indent -= 2;
-  Names.leaveScope();
+}
+
+void Printer::printBlock(const std::string &Head, const StmtList &Body) {
+  line(Head + " {");
+  printIndented(Body);
   line("}");
 }
 
-void Printer::printLoop(const Stmt &S) {
-  for (Expr E : Names.invariantsOf(S))
-    if (Names.lookup(E).empty())
-      bind(E, spell(E));
+void Printer::printFor(const Stmt &S) {
   const std::string &Var = name(S.Var);
   std::string Head = format(
       "for (int {0} = {1}; {0} < {2}; {3})", Var, value(S.Args[0]).Text,
       value(S.Args[1]).Text,
       S.Args[2] == 1 ? "++" + Var : format("{} += {}", Var, S.Args[2].word()));
-  Names.forgetMemory();
-  Names.forgetVariables();
   if (S.Unroll)
     line(unrollPragma(S.Unroll));
-  printNested(Head, S.Body);
+  printBlock(Head, S.Body);
+}
+
+void Printer::printIf(const Stmt &S) {
+  line(format("if ({}) {{", value(S.Args[0]).Text));
+  printIndented(S.Body);
+  if (!S.Else.empty()) {
+    line("} else {");
+    printIndented(S.Else);
+  }
+  line("}");
+}
+
+void Printer::printSwitch(const Stmt &S) {
+  line(format("switch ({}) {{", value(S.Args[0]).Text));
+  for (const Stmt &Case : S.Body) {
+    line(format("case {}: {{", Case.Args[0].word()));
+    printIndented(Case.Body);
+    line("  break;");
+    line("}");
+  }
+  line("}");
 }
 
 void Printer::print(const Stmt &S) {
-  auto Whole = [&] {
-    Expr E = S.Args[0];
-    bool IsOwn = !E.operands().empty() && !Names.isShared(E) &&
-                 E.lanes() == S.Var.lanes();
-    return IsOwn && Names.lookup(E).empty() ? spell(E).Text
-                                            : value(E, S.Var.lanes()).Text;
-  };
   switch (S.Form) {
   case Stmt::Let:
   case Stmt::Declare:
     return line(format("{}{} {} = {};", S.Form == Stmt::Let ? "const " : "",
                        typeName(S.Var.type(), S.Var.lanes()), name(S.Var),
-                       Whole()));
+                       value(S.Args[0], S.Var.lanes()).Text));
   case Stmt::Assign:
-    line(format("{} = {};", name(S.Var), Whole()));
-    return Names.forgetVariables();
+    return line(
+        format("{} = {};", name(S.Var), value(S.Args[0], S.Var.lanes()).Text));
+  case Stmt::Bind: {
+    Expr E = S.Args[0];
+    Code Value = spell(E);
+    return line(format("const {} {} = {};", typeName(E.type(), E.lanes()),
+                       Names.bind(S), Value.Text));
+  }
   case Stmt::Write:
-    line(write(S));
-    return Names.forgetMemory();
+    return line(write(S));
   case Stmt::Array:
     return line(format("{} {}[{}];", elementName(S.Memory), name(S.Memory),
                        S.Memory->size()));
@@ -273,16 +277,21 @@ void Printer::print(const Stmt &S) {
                        name(S.Memory), Test.atom(), Data.Text, Other.Text));
   }
   case Stmt::For:
-    return printLoop(S);
+    return printFor(S);
   case Stmt::If:
-    return printNested(format("if ({})", value(S.Args[0]).Text), S.Body);
+    return printIf(S);
+  case Stmt::While:
+    return printBlock(format("while ({})", value(S.Args[0]).Text), S.Body);
+  case Stmt::Switch:
+    return printSwitch(S);
+  case Stmt::Call:
+    return line(format("{}({});", S.Text, arguments(S.Args, 1)));
+  case Stmt::Return:
+    return line(format("return {};", value(S.Args[0]).Text));
   case Stmt::Comment:
     return line("// " + S.Text);
   default:
-    printCollective(S);
-    if (!S.Sums.empty())
-      return Names.forgetVariables();
-    return Names.forgetMemory();
+    return printCollective(S);
   }
 }
 

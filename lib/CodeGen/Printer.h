@@ -1,16 +1,15 @@
-//===- Printer.h - The kernel level as C --------------------------*- C++
-//-*-===//
+//===- Printer.h - The kernel level as C ------------------------*- C++ -*-===//
 //
 // What OpenCL C and C++ have in common. The printer decides nothing about
-// speed; it names shared values, and spells out nnc's semantics where C's
-// differ.
+// speed; it spells out nnc's semantics where C's differ.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef NNC_CODEGEN_PRINTER_H
 #define NNC_CODEGEN_PRINTER_H
 
-#include "ValueNames.h"
+#include "compiler/KernelIR/KernelBuilder.h"
+#include "compiler/KernelIR/NameTable.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -32,10 +31,15 @@ public:
   virtual ~Printer() = default;
 
   /// Starts a function, whose buffers and free variables are named next.
-  void beginFunction(const StmtList &Body) { Names = ValueNames(Body); }
+  void beginFunction() { Names = {}; }
   const std::string &name(const Buffer *B) { return Names.nameOf(B); }
   const std::string &name(Expr Var) { return Names.nameOf(Var); }
-  /// The statements, indented as a function's body.
+  /// Has \p Text stand for a buffer or a free variable in this function.
+  template <typename T> void setName(T What, std::string Text) {
+    Names.setName(What, std::move(Text));
+  }
+  /// The statements, indented as a function's body. A value is spelt out at
+  /// each use unless it is bound: see bindValues().
   std::string print(const StmtList &Body);
 
   /// The definitions that the functions printed so far need.
@@ -60,6 +64,8 @@ protected:
 
   /// \p E, widened to \p Lanes if it is a scalar.
   Code value(Expr E, unsigned Lanes = 1);
+  /// The same by its operation, even if \p E is bound.
+  Code spell(Expr E);
   std::string arguments(ArrayRef<Expr> Args, unsigned Lanes);
   /// `buffer + offset`, or `buffer[offset]`.
   Code address(const Buffer *B, Expr Offset);
@@ -89,16 +95,17 @@ protected:
 
 private:
   void print(const Stmt &S);
-  void printLoop(const Stmt &S);
-  void printNested(const std::string &Head, const StmtList &Body);
-  Code bind(Expr E, const Code &Value);
-  Code spell(Expr E);
+  void printFor(const Stmt &S);
+  void printIf(const Stmt &S);
+  void printSwitch(const Stmt &S);
+  void printIndented(const StmtList &Body);
+  void printBlock(const std::string &Head, const StmtList &Body);
   Code spellConstant(Expr E);
   Code spellInfix(Expr E);
   Code spellHelperCall(Expr E, const Helper &H);
 
   StringRef Provided;
-  ValueNames Names;
+  NameTable Names;
   std::string Out;
   unsigned Indent = 2;
   std::string HelperText;

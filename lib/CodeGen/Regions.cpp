@@ -46,6 +46,7 @@ SmallVector<std::pair<Expr, unsigned>> parameterizeFaults(StmtList &Body) {
   auto Visit = [&](StmtList &List, auto &Self) -> void {
     for (Stmt &S : List) {
       Self(S.Body, Self);
+      Self(S.Else, Self);
       if (S.Form != Stmt::Write || S.Memory->Kind != Storage::Fault ||
           !S.Args[1].is(Op::Const))
         continue;

@@ -85,12 +85,37 @@ StmtList KernelBuilder::capture(function_ref<void()> Body) {
   return std::exchange(Current, std::move(Outer));
 }
 
-void KernelBuilder::when(Expr Condition, function_ref<void()> Body) {
-  if (Condition.is(Op::Const))
-    return Condition == boolean(true) ? Body() : void();
+void KernelBuilder::when(Expr Condition, function_ref<void()> Body,
+                         function_ref<void()> Else) {
+  if (Condition.is(Op::Const)) {
+    if (function_ref<void()> Taken = Condition == boolean(true) ? Body : Else)
+      Taken();
+    return;
+  }
   Stmt Branch{Stmt::If, {}, {Condition}};
   Branch.Body = capture(Body);
+  if (Else)
+    Branch.Else = capture(Else);
   Current.push_back(std::move(Branch));
+}
+
+void KernelBuilder::loopWhile(Expr Condition, function_ref<void()> Body) {
+  StmtList Repeated = capture(Body);
+  emit(Stmt::While, Condition).Body = std::move(Repeated);
+}
+
+void KernelBuilder::switchOn(Expr Selector, int Count,
+                             function_ref<void(int)> Body) {
+  StmtList Cases;
+  for (int I = 0; I < Count; ++I) {
+    Cases.push_back({Stmt::Case, {}, {Expr(I)}});
+    Cases.back().Body = capture([&] { Body(I); });
+  }
+  emit(Stmt::Switch, Selector).Body = std::move(Cases);
+}
+
+void KernelBuilder::callFunction(StringRef Name, ArrayRef<Expr> Args) {
+  emit(Stmt::Call, Args).Text = Name.str();
 }
 
 void KernelBuilder::loop(Expr Axis, function_ref<void()> Body, unsigned Unroll,

@@ -10,6 +10,7 @@ void forEachStmt(const StmtList &List, function_ref<void(const Stmt &)> Visit) {
   for (const Stmt &S : List) {
     Visit(S);
     forEachStmt(S.Body, Visit);
+    forEachStmt(S.Else, Visit);
   }
 }
 
@@ -18,6 +19,7 @@ void substituteIn(StmtList &List, const Substitution &With) {
     for (Expr &Arg : S.Args)
       Arg = substitute(Arg, With);
     substituteIn(S.Body, With);
+    substituteIn(S.Else, With);
   }
 }
 

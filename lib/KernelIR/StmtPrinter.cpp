@@ -1,10 +1,8 @@
 //===- StmtPrinter.cpp - The kernel level as text -------------------------===//
 
-#include "compiler/KernelIR/Stmt.h"
+#include "compiler/KernelIR/NameTable.h"
 
-#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace nnc {
@@ -15,44 +13,30 @@ public:
   explicit StmtPrinter(llvm::raw_ostream &OS) : OS(OS) {}
 
   void print(const StmtList &Body, unsigned Indent) {
-    for (const Stmt &S : Body) {
-      nameShared(S.Args, Indent);
-      OS.indent(Indent) << headOf(S) << (S.Body.empty() ? "\n" : " {\n");
-      if (S.Body.empty())
-        continue;
-      print(S.Body, Indent + 2);
-      OS.indent(Indent) << "}\n";
-    }
+    Names.inScope([&] {
+      for (const Stmt &S : Body)
+        print(S, Indent);
+    });
   }
 
 private:
-  std::string name(const void *Key, StringRef Hint) {
-    std::string &Name = Names[Key];
-    if (Hint = Hint.rtrim("0123456789"); Name.empty())
-      Name = format("{}{}", Hint, HintCounts[Hint]++);
-    return Name;
+  void print(const Stmt &S, unsigned Indent) {
+    bool HasBlock = !S.Body.empty() || !S.Else.empty();
+    OS.indent(Indent) << headOf(S) << (HasBlock ? " {\n" : "\n");
+    if (!HasBlock)
+      return;
+    print(S.Body, Indent + 2);
+    if (!S.Else.empty()) {
+      OS.indent(Indent) << "} else {\n";
+      print(S.Else, Indent + 2);
+    }
+    OS.indent(Indent) << "}\n";
   }
-  std::string name(const Buffer *B) { return "%" + name(B, B->Name); }
+
+  std::string name(const Buffer *B) { return "%" + Names.nameOf(B); }
 
   static std::string typeOf(Scalar Type, unsigned Lanes) {
     return nameOf(Type).str() + (Lanes > 1 ? format("x{}", Lanes) : "");
-  }
-
-  /// Printed as trees, deep values with shared parts would grow without end.
-  void nameShared(ArrayRef<Expr> Roots, unsigned Indent) {
-    constexpr unsigned MaxRepeatedDepth = 4;
-    Shared.clear();
-    llvm::DenseMap<Expr, unsigned> Uses;
-    walk(Roots, [&](Expr E) {
-      for (Expr Operand : E.operands())
-        ++Uses[Operand];
-    });
-    walk(Roots, [&](Expr E) {
-      if (Uses[E] < 2 || E.node()->Depth <= MaxRepeatedDepth)
-        return;
-      OS.indent(Indent) << format("{} = {}\n", name(E.node(), "v"), spell(E));
-      Shared.insert(E);
-    });
   }
 
   std::string spellList(ArrayRef<Expr> List) {
@@ -64,12 +48,18 @@ private:
 
   static bool isInfix(Expr E) { return E.op() >= Op::Add && E.op() <= Op::Eq; }
   std::string spellOperand(Expr E) {
-    return isInfix(E) && !Shared.count(E) ? "(" + spell(E) + ")" : spell(E);
+    return isInfix(E) && Names.lookup(E).empty() ? "(" + spell(E) + ")"
+                                                 : spell(E);
   }
 
   std::string spell(Expr E) {
-    if (E.is(Op::Var) || Shared.count(E))
-      return name(E.node(), E.name());
+    std::string Name = Names.lookup(E);
+    return Name.empty() ? spellAnew(E) : Name;
+  }
+
+  std::string spellAnew(Expr E) {
+    if (E.is(Op::Var))
+      return Names.nameOf(E);
     if (E.is(Op::Const))
       return toString(E);
     std::string Type = typeOf(E.type(), E.lanes());
@@ -101,11 +91,17 @@ private:
     static constexpr const char *Keywords[] = {"let",
                                                "var",
                                                "",
+                                               "bind",
                                                "write",
                                                "array",
                                                "pointer",
                                                "for",
                                                "if",
+                                               "while",
+                                               "switch",
+                                               "case",
+                                               "call",
+                                               "return",
                                                "barrier",
                                                "copy_async",
                                                "commit_copies",
@@ -128,6 +124,12 @@ private:
                     typeOf(S.Var.type(), S.Var.lanes()), spell(Args[0]));
     case Stmt::Assign:
       return format("{} = {}", Subject, spell(Args[0]));
+    case Stmt::Bind: {
+      std::string Value = spellAnew(Args[0]);
+      return format("bind {} = {}", Names.bind(S), Value);
+    }
+    case Stmt::Call:
+      return format("call {}({})", S.Text, spellList(Args));
     case Stmt::Write:
     case Stmt::CopyAsync:
       Subject += "[" + spell(Args[0]) + "]";
@@ -153,9 +155,7 @@ private:
   }
 
   llvm::raw_ostream &OS;
-  llvm::DenseMap<const void *, std::string> Names;
-  llvm::StringMap<unsigned> HintCounts;
-  llvm::DenseSet<Expr> Shared;
+  NameTable Names;
 };
 
 } // namespace

@@ -96,6 +96,19 @@ private:
     return Error::success();
   }
 
+  Error verifySwitch(const Stmt &S, bool Diverges) {
+    NNC_REQUIRE(isInteger(S.Args[0].type()) && S.Args[0].lanes() == 1,
+                "a switch must select by one integer");
+    llvm::DenseSet<Expr> Labels;
+    for (const Stmt &Case : S.Body) {
+      NNC_REQUIRE(Case.Form == Stmt::Case && Case.Args[0].is(Op::Const) &&
+                      Labels.insert(Case.Args[0]).second,
+                  "a switch must hold only cases of distinct constants");
+      NNC_TRY(verify(Case.Body, Diverges));
+    }
+    return Error::success();
+  }
+
   Error verify(const Stmt &S, bool Diverges) {
     NNC_LET(Varies, verifyValues(S.Args));
     for (Expr Sum : S.Sums)
@@ -123,7 +136,15 @@ private:
     }
     case Stmt::If:
       NNC_TRY(verifyFits(S.Args[0], Scalar::Bool, 1));
+      NNC_TRY(verify(S.Body, Diverges || Varies));
+      return verify(S.Else, Diverges || Varies);
+    case Stmt::While:
+      NNC_TRY(verifyFits(S.Args[0], Scalar::Bool, 1));
       return verify(S.Body, Diverges || Varies);
+    case Stmt::Switch:
+      return verifySwitch(S, Diverges || Varies);
+    case Stmt::Case:
+      return makeError("a case must be part of a switch");
     case Stmt::Barrier:
       NNC_REQUIRE(!Diverges || !S.Args.empty(),
                   "only some work-items may reach a work-group's barrier");

@@ -38,6 +38,9 @@ Word WorkGroup::callScalar(Expr Call, unsigned Lane, int Item) {
     return Number;
   if (Name == "get_global_id")
     return Number * Items + Item;
+  // readTile() takes the rest of a descriptor from the call's constants.
+  if (Name == "describe_tile")
+    return Arg(0);
   if (Name == "shuffle_xor")
     return value(Call.operand(0))[Item ^ Arg(1)];
   if (Name == "dot4_i8_i8" || Name == "dot4_u8_i8")
@@ -116,7 +119,7 @@ WorkGroup::Matrix WorkGroup::readTile(Expr Descriptor, int Width,
                                       int First) {
   if (!Descriptor.is(Op::Call))
     throw Violation{"a descriptor must be made where it is used"};
-  Word Start = value(Descriptor.operand(0))[First];
+  Word Start = value(Descriptor)[First];
   int64_t Line = Descriptor.operand(1).word(),
           Panel = Descriptor.operand(2).word(), Size = byteSize(Type);
   Matrix Side;

@@ -6,6 +6,8 @@
 #include "compiler/KernelIR/Stmt.h"
 #include "compiler/Passes/MemoryPlan.h"
 
+#include <map>
+
 namespace nnc::simulator {
 
 /// What a kernel did that a device may answer with wrong results.

@@ -73,6 +73,7 @@ private:
         IsPhase ? K.layOutAsPhase(T) : PhaseLayout{K.Groups, 1, 1};
     Expr Task = makeAxis("task", Layout.Tasks);
     StmtList Body = IsPhase ? emitPhase(K, Layout, Task, T) : emitKernel(K, T);
+    bindValues(Body);
     int Items = IsPhase ? T.PersistentGroupSize : K.GroupSize;
     // Backward, as nothing may rely on the order of work-groups.
     for (int64_t Number = Layout.Tasks; Number-- > 0;) {

@@ -88,6 +88,8 @@ WorkGroup::Values WorkGroup::compute(Expr E) {
 const WorkGroup::Values &WorkGroup::value(Expr E) {
   if (E.is(Op::Var))
     return Variables.at(E.node());
+  if (auto It = Bound.find(E.node()); It != Bound.end())
+    return It->second;
   if (auto It = Computed.find(E.node()); It != Computed.end())
     return It->second;
   Values New = compute(E);
@@ -125,6 +127,31 @@ void WorkGroup::runLoop(const Stmt &S) {
   }
 }
 
+void WorkGroup::runIf(const Stmt &S) {
+  Values Holds = value(S.Args[0]);
+  runMasked(S.Body, [&](int Item) { return Holds[Item]; });
+  runMasked(S.Else, [&](int Item) { return !Holds[Item]; });
+}
+
+void WorkGroup::runWhile(const Stmt &S) {
+  Mask Outer = Active;
+  while (llvm::is_contained(Active, true)) {
+    Computed.clear();
+    Values Holds = value(S.Args[0]);
+    forEachActive([&](int Item) { Active[Item] = Holds[Item]; });
+    if (llvm::is_contained(Active, true))
+      run(S.Body);
+  }
+  Active = std::move(Outer);
+}
+
+void WorkGroup::runSwitch(const Stmt &S) {
+  Values Selector = value(S.Args[0]);
+  for (const Stmt &Case : S.Body)
+    runMasked(Case.Body,
+              [&](int Item) { return Selector[Item] == Case.Args[0].word(); });
+}
+
 void WorkGroup::write(const Stmt &S) {
   const Values &Offset = value(S.Args[0]), &Stored = value(S.Args[1]);
   forEachActive([&](int Item) {
@@ -155,6 +182,9 @@ void WorkGroup::run(const Stmt &S) {
   case Stmt::Declare:
   case Stmt::Assign:
     return assign(S.Var, value(S.Args[0]));
+  case Stmt::Bind:
+    Bound[S.Args[0].node()] = compute(S.Args[0]);
+    return BindOrder.push_back(S.Args[0]);
   case Stmt::Write:
     return write(S);
   case Stmt::Pointer:
@@ -163,7 +193,11 @@ void WorkGroup::run(const Stmt &S) {
   case Stmt::For:
     return runLoop(S);
   case Stmt::If:
-    return runMasked(S.Body, [&](int Item) { return value(S.Args[0])[Item]; });
+    return runIf(S);
+  case Stmt::While:
+    return runWhile(S);
+  case Stmt::Switch:
+    return runSwitch(S);
   case Stmt::Barrier:
     requireWhole(S.Args.empty() ? Items : int(S.Args[1].word()), "a barrier");
     return forEachActive([&](int Item) { Memory.passBarrier(Item); });
@@ -182,7 +216,10 @@ void WorkGroup::run(const Stmt &S) {
   case Stmt::AwaitMatrix:
     return awaitMatrix(S.Args[0].word());
   case Stmt::Array:
-    throw Violation{"only the C++ back end has private arrays"};
+  case Stmt::Case:
+  case Stmt::Call:
+  case Stmt::Return:
+    throw Violation{"a kernel has no private arrays, calls or returns"};
   case Stmt::PublishTiles:
   case Stmt::Comment:
     return;
@@ -190,8 +227,11 @@ void WorkGroup::run(const Stmt &S) {
 }
 
 void WorkGroup::run(const StmtList &Body) {
+  size_t Outer = BindOrder.size();
   for (const Stmt &S : Body)
     run(S);
+  for (; BindOrder.size() > Outer; BindOrder.pop_back())
+    Bound.erase(BindOrder.back().node());
 }
 
 } // namespace nnc::simulator

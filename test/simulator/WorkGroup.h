@@ -49,6 +49,9 @@ private:
   void run(const Stmt &S);
   void runMasked(const StmtList &Body, function_ref<bool(int)> Takes);
   void runLoop(const Stmt &S);
+  void runIf(const Stmt &S);
+  void runWhile(const Stmt &S);
+  void runSwitch(const Stmt &S);
   void write(const Stmt &S);
   void copy(const Stmt &S);
 
@@ -68,7 +71,9 @@ private:
   int Items;
   int64_t Number;
   Mask Active;
-  std::map<const ExprNode *, Values> Variables, Computed;
+  std::map<const ExprNode *, Values> Variables, Bound, Computed;
+  /// The keys of Bound, the innermost last.
+  std::vector<Expr> BindOrder;
   std::map<const Buffer *, Values> Pointers;
   /// What each asynchronous batch in flight reads: addresses and work-items.
   std::deque<std::vector<std::pair<Word, int>>> Batches;

@@ -27,7 +27,12 @@ public:
   /// Runs the asynchronous multiplications that \p Body appends.
   void matrixBatch(function_ref<void()> Body);
   void comment(std::string Text);
-  void when(Expr Condition, function_ref<void()> Body);
+  void when(Expr Condition, function_ref<void()> Body,
+            function_ref<void()> Else = nullptr);
+  void loopWhile(Expr Condition, function_ref<void()> Body);
+  /// Has \p Selector choose among \p Count cases, which \p Body appends.
+  void switchOn(Expr Selector, int Count, function_ref<void(int)> Body);
+  void callFunction(StringRef Name, ArrayRef<Expr> Args);
 
   /// Runs \p Body for \p Axis = Begin, Begin + Step... below \p End, which is
   /// at most its extent, and that if null.

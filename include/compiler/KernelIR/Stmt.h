@@ -19,6 +19,11 @@ struct Stmt {
     /// Var starts as Args[0], and may be assigned.
     Declare,
     Assign,
+    /// Computes the expression Args[0] here, under a name made from Text. Its
+    /// later uses in this block take that result, until it is bound again. They
+    /// stay the same expression, so what is known of its range and alignment
+    /// holds. See bindValues().
+    Bind,
     /// Writes Args[1], in Lanes lanes, at the offset Args[0] of Memory.
     Write,
     /// Declares Memory as an array of the work-item's own.
@@ -28,8 +33,18 @@ struct Stmt {
     Pointer,
     /// Var runs from Args[0] to below Args[1], in steps of Args[2].
     For,
-    /// Runs Body if Args[0] holds.
+    /// Runs Body if Args[0] holds, and Else if not.
     If,
+    /// Runs Body as long as Args[0] holds.
+    While,
+    /// Runs the one of the Cases in Body, if any, that Args[0] selects.
+    Switch,
+    /// Runs Body if its Switch selects the constant Args[0].
+    Case,
+    /// Calls the function named Text, which may write to any memory.
+    Call,
+    /// Leaves the function with the value Args[0].
+    Return,
     /// Waits for the work-group, or for the Args[1] work-items of team Args[0].
     /// It orders their accesses to local memory, and to global if FencesGlobal.
     Barrier,
@@ -71,7 +86,7 @@ struct Stmt {
   /// Declared variables: the accumulator fragments, in the order of N.
   std::vector<Expr> Sums = {};
   std::string Text = {};
-  StmtList Body = {};
+  StmtList Body = {}, Else = {};
 
   bool writesMemory() const { return Form == Write || Form == CopyAsync; }
 };
@@ -86,6 +101,11 @@ struct BufferAccess {
   bool IsWritten;
 };
 std::vector<BufferAccess> buffersOf(const StmtList &List);
+
+/// Inserts a Bind for each value that is used twice or too long for a line, and
+/// one before each loop for the index arithmetic that is invariant in it. It is
+/// the last pass, as a later change could leave a Bind out of date.
+void bindValues(StmtList &Body);
 
 /// Checks scopes, types, the shapes of copies and matrix instructions, and that
 /// a whole work-group reaches each of its barriers. \p Parameters are the

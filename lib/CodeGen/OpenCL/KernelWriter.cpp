@@ -83,7 +83,7 @@ KernelWriter::Function KernelWriter::translate(const Kernel &K, StmtList Body,
   Function F{{{}, {}, K.Groups, K.GroupSize}};
   measure(K.Source, 1, F.Call);
   auto Messages = parameterizeFaults(Body);
-  Text.beginFunction(Body);
+  Text.beginFunction();
   std::vector<BufferAccess> Globals, Locals;
   for (BufferAccess Use : buffersOf(Body))
     (Use.Memory->Kind == Storage::Local ? Locals : Globals).push_back(Use);
@@ -99,6 +99,7 @@ KernelWriter::Function KernelWriter::translate(const Kernel &K, StmtList Body,
     F.Call.Arguments.push_back({Argument::Number, Number});
     F.Parameters.push_back("int " + Text.name(Var));
   }
+  bindValues(Body);
   F.Body += Text.print(Body);
   return F;
 }

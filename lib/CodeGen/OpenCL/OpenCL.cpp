@@ -81,7 +81,9 @@ void printKernelIR(const Program &P, const Target &T, const Tuning *Measured,
   for (const std::vector<Dispatch> &Steps : planDispatches(P, T, Measured))
     forEachKernel(Steps, [&](const Dispatch &S) {
       OS << format("kernel groups={} {} {{\n", S.Work.Groups, S.Work.Choice);
-      print(emitKernel(S.Work, T), OS, 2);
+      StmtList Body = emitKernel(S.Work, T);
+      bindValues(Body);
+      print(Body, OS, 2);
       OS << "}\n";
     });
 }

@@ -1,5 +1,4 @@
-//===- OpenCLPrinter.cpp - The kernel level as OpenCL C
-//---------------------===//
+//===- OpenCLPrinter.cpp - The kernel level as OpenCL C -------------------===//
 
 #include "OpenCLPrinter.h"
 
@@ -45,7 +44,7 @@ Printer::Code OpenCLPrinter::convert(Expr Cast) {
   Scalar To = Cast.type(), From = Cast.operand(0).type();
   unsigned Lanes = Cast.lanes();
   if (To == Scalar::F16 || From == Scalar::F16)
-    return value(callPerLane(To == Scalar::F16 ? "to_half" : "from_half", To,
+    return spell(callPerLane(To == Scalar::F16 ? "to_half" : "from_half", To,
                              Lanes, Cast.operands()));
   Code X = value(Cast.operand(0));
   std::string Type = typeName(To, Lanes);
@@ -112,12 +111,17 @@ Printer::Code OpenCLPrinter::vectorOperation(Expr E) {
     return E.type() == Scalar::Bool ? Code{Lane + " != 0", false} : Code{Lane};
   }
   if (E.is(Op::Vector)) {
-    Index Parts(E.operands().begin(), E.operands().end());
-    for (Expr &Part : Parts)
-      if (Part.type() == Scalar::Bool)
-        Part = select(Part, -1, 0);
-    return {format("({})({})", typeName(E.type(), Lanes), arguments(Parts, 1)),
-            false};
+    SmallVector<std::string> Parts;
+    for (Expr Part : E.operands())
+      if (Part.type() != Scalar::Bool)
+        Parts.push_back(value(Part).Text);
+      else if (Part.is(Op::Const))
+        Parts.emplace_back(Part.word() ? "-1" : "0");
+      else
+        Parts.push_back(value(Part).atom() + " ? -1 : 0");
+    return {
+        format("({})({})", typeName(E.type(), Lanes), llvm::join(Parts, ", ")),
+        false};
   }
   Code Mask = value(E.operand(0));
   if (Scalar Width = maskFor(E.type()); Width != Scalar::I32)

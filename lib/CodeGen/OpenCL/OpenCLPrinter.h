@@ -1,5 +1,4 @@
-//===- OpenCLPrinter.h - The kernel level as OpenCL C -------------*- C++
-//-*-===//
+//===- OpenCLPrinter.h - The kernel level as OpenCL C -----------*- C++ -*-===//
 
 #ifndef NNC_CODEGEN_OPENCL_OPENCLPRINTER_H
 #define NNC_CODEGEN_OPENCL_OPENCLPRINTER_H

@@ -8,7 +8,6 @@
 
 #include "KernelWriter.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace nnc {
@@ -25,20 +24,7 @@ public:
     Whole.useRegion({Argument::Weights});
     Whole.useRegion({Argument::Progress});
     addRows(Phases);
-    for (unsigned I = 0; I < HostCounters; ++I) {
-      Whole.Call.Arguments.push_back({Argument::Counter, I});
-      Whole.Parameters.push_back(format("int counter_{}", I));
-    }
-    Whole.Call.Arguments.push_back({Argument::Number, place(makeTable())});
-    Whole.Parameters.emplace_back("uint table_at");
-    Whole.Body =
-        format("  __local uint *phase = (__local uint *)(scratch + {});\n"
-               "  TaskQueue queue = start_queue(progress, weights, table_at, "
-               "{}, {});\n"
-               "  while (start_task(&queue, phase)) {{\n"
-               "    switch (phase[PHASE_KIND]) {{\n{}    }}\n"
-               "    finish_task(&queue);\n  }}\n",
-               ScratchBytes, Width, Tasks, Cases);
+    writeDispatcher();
     Out.HasPersistentKernels = true;
     return Out.defineKernel(std::move(Whole), ScratchBytes + Width * 4,
                             Alignment, "persistent",
@@ -65,6 +51,17 @@ private:
     uint32_t Number, Kind, Tasks;
     /// The numbers and counters that its row holds.
     std::vector<Argument> FromRow;
+  };
+
+  /// A call of a phase's function. A Number among its arguments is a position
+  /// in the phase's row.
+  struct PhaseCall {
+    std::string Function;
+    std::vector<Argument> Arguments;
+
+    bool operator==(const PhaseCall &Other) const {
+      return Function == Other.Function && Arguments == Other.Arguments;
+    }
   };
 
   uint32_t place(const Buffer *B) const {
@@ -147,28 +144,88 @@ private:
     Call.Runs = 0;
     Phase L{uint32_t(Whole.Call.Phases.size()), 0, uint32_t(Layout.Tasks), {}};
     Whole.Call.Phases.push_back(Call);
-    SmallVector<std::string> Passed;
+    PhaseCall Case{Call.Kernel, {}};
     for (Argument A : Call.Arguments)
-      Passed.push_back(pass(A, L));
-    Passed.append({"scratch", "phase[PHASE_TASK]"});
-    std::string Text = format("{}({})", Call.Kernel, llvm::join(Passed, ", "));
-    auto [It, IsNew] = Kinds.try_emplace(Text, Kinds.size());
-    if (IsNew)
-      Cases += format("    case {}: {}; break;\n", It->second, Text);
-    L.Kind = It->second;
+      Case.Arguments.push_back(pass(A, L));
+    L.Kind = llvm::find(Cases, Case) - Cases.begin();
+    if (L.Kind == Cases.size())
+      Cases.push_back(std::move(Case));
     return L;
   }
 
   /// Where the persistent kernel takes an argument of \p L from.
-  std::string pass(Argument A, Phase &L) {
+  Argument pass(Argument A, Phase &L) {
     if (A.Form == Argument::Counter && A.Value < HostCounters)
-      return format("counter_{}", A.Value);
+      return A;
     if (A.Form == Argument::Counter || A.Form == Argument::Number) {
       L.FromRow.push_back(A);
-      return format("phase[{}]", FirstArgument + L.FromRow.size() - 1);
+      return {Argument::Number, unsigned(FirstArgument + L.FromRow.size() - 1)};
     }
     Whole.useRegion(A);
-    return regionName(A);
+    return A;
+  }
+
+  /// A pointer that the kernel's head declares as \p Name.
+  Expr pointerNamed(const std::string &Name) {
+    const Buffer *B = Buffer::create({Name, Storage::Private, Scalar::U8, {1}});
+    Out.Text.setName(B, Name);
+    return addressOf(B, 0);
+  }
+
+  /// The loop that takes tasks from the queue, and calls each one's phase.
+  /// \p Row is the current phase's, whose words \p TaskField and \p KindField
+  /// number.
+  StmtList buildDispatcher(const Buffer *Row, Expr TaskField, Expr KindField) {
+    Expr Queue = pointerNamed("&queue"), Scratch = pointerNamed("scratch");
+    KernelBuilder B;
+    auto CallPhase = [&](int Kind) {
+      Index Args;
+      for (Argument A : Cases[Kind].Arguments)
+        Args.push_back(A.Form == Argument::Counter ? Counters[A.Value]
+                       : A.Form == Argument::Number
+                           ? read(Row, int64_t(A.Value))
+                           : pointerNamed(regionName(A)));
+      Args.append({Scratch, read(Row, TaskField)});
+      B.callFunction(Cases[Kind].Function, Args);
+    };
+    Expr HasTask =
+        call("start_task", Scalar::Bool, 1, {Queue, addressOf(Row, 0)});
+    B.loopWhile(HasTask, [&] {
+      B.switchOn(read(Row, KindField), int(Cases.size()), CallPhase);
+      B.callFunction("finish_task", Queue);
+    });
+    return B.take();
+  }
+
+  void writeDispatcher() {
+    OpenCLPrinter &Text = Out.Text;
+    Text.beginFunction();
+    Index Parameters = Counters;
+    for (unsigned I = 0; I < HostCounters; ++I) {
+      Text.setName(Counters[I], format("counter_{}", I));
+      Whole.Call.Arguments.push_back({Argument::Counter, I});
+      Whole.Parameters.push_back("int " + Text.name(Counters[I]));
+    }
+    Whole.Call.Arguments.push_back({Argument::Number, place(makeTable())});
+    Whole.Parameters.emplace_back("uint table_at");
+
+    const Buffer *Row =
+        Buffer::create({"phase", Storage::Local, Scalar::U32, {Width}});
+    Text.setName(Row, "phase");
+    Out.declarePointer(Whole, {Row, true}, "scratch",
+                       std::to_string(ScratchBytes));
+    Whole.Body += format("  TaskQueue queue = start_queue(progress, weights, "
+                         "table_at, {}, {});\n",
+                         Width, Tasks);
+
+    Expr TaskField = makeAxis("field", Width),
+         KindField = makeAxis("field", Width);
+    Text.setName(TaskField, "PHASE_TASK");
+    Text.setName(KindField, "PHASE_KIND");
+    Parameters.append({TaskField, KindField});
+    StmtList Body = buildDispatcher(Row, TaskField, KindField);
+    llvm::cantFail(verify(Body, Parameters));
+    Whole.Body += Text.print(Body);
   }
 
   const Buffer *makeTable() {
@@ -198,8 +255,8 @@ private:
   Function Whole;
   int64_t ScratchBytes = 0, Alignment = 1;
   llvm::DenseMap<const Dispatch *, Phase> Known;
-  llvm::StringMap<uint32_t> Kinds;
-  std::string Cases;
+  /// By the phases' kinds.
+  std::vector<PhaseCall> Cases;
 
   std::vector<SmallVector<uint32_t>> Rows;
   int64_t Width = 0;

@@ -62,7 +62,9 @@ private:
 
   Code function(Expr E) override {
     if (E.is(Op::MulAdd))
-      return value(E.operand(0) * E.operand(1) + E.operand(2));
+      return {format("{} * {} + {}", value(E.operand(0)).atom(),
+                     value(E.operand(1)).atom(), value(E.operand(2)).atom()),
+              false};
     std::string Args = arguments(E.operands(), 1);
     if (E.is(Op::Clz))
       return {format("clz({})", Args)};
@@ -90,7 +92,7 @@ public:
       Entries += format("// The entry {}.\nstatic int entry{}({}) {{\n"
                         "  int32_t fault = 0;\n{}  return fault;\n}}\n\n",
                         quoteName(E.Name), I, StringRef(EntryParameters),
-                        writeSteps(E.Body, {E, Arena, State, Place}, 2));
+                        writeEntry(E.Body, {E, Arena, State, Place}));
       Dispatch += format("entry{}, ", I);
     }
     Result.Source = format(
@@ -121,27 +123,35 @@ private:
     }
   }
 
+  /// \p B's address in an entry.
+  std::string pointerTo(const Buffer *B, const Regions &Where) const {
+    bool IsConst = B->Kind == Storage::Input || B->Kind == Storage::Constant;
+    return format("({}{} *){}", IsConst ? "const " : "", Text.elementName(B),
+                  spell(Where.locate(B)));
+  }
+
   /// Defines the stage's function unless an equal one exists, and calls it.
-  std::string writeStage(const Stage &S, const Regions &Where) {
+  void callStage(const Stage &S, KernelBuilder &Caller) {
     StmtList Body = buildScalarLoops(S);
     auto Messages = parameterizeFaults(Body);
-    Text.beginFunction(Body);
-    SmallVector<std::string> Parameters, Args;
+    Text.beginFunction();
+    SmallVector<std::string> Parameters;
+    Index Args;
     for (auto [B, IsWritten] : buffersOf(Body)) {
       std::string Type = (IsWritten ? "" : "const ") + Text.elementName(B);
       Parameters.push_back(
           format("\n    {} *__restrict {}", Type, Text.name(B)));
-      Args.push_back(format("({} *){}", Type, spell(Where.locate(B))));
+      Args.push_back(addressOf(B, 0));
     }
     for (Expr Counter : S.freeVariables()) {
       Parameters.push_back("\n    int " + Text.name(Counter));
-      Args.push_back(
-          format("step{}", llvm::find(Counters, Counter) - Counters.begin()));
+      Args.push_back(Counter);
     }
     for (auto [Var, Number] : Messages) {
       Parameters.push_back("\n    int " + Text.name(Var));
-      Args.push_back(std::to_string(Number));
+      Args.push_back(int64_t(Number));
     }
+    bindValues(Body);
     std::string Definition = format(
         "({}) {{\n{}}}\n\n", llvm::join(Parameters, ","), Text.print(Body));
     std::string &Name = FunctionNames[Definition];
@@ -151,49 +161,53 @@ private:
       Functions += describeOrigins(P, S.Origins) + "NNC_STAGE static void " +
                    Name + Definition;
     }
-    return format("{}({});", Name, llvm::join(Args, ", "));
+    Caller.callFunction(Name, Args);
   }
 
-  std::string writeSteps(const Block &Steps, const Regions &Where,
-                         size_t Indent) {
-    std::string Out;
-    auto Line = [&](const std::string &Code) {
-      Out += std::string(Indent, ' ') + Code + "\n";
-    };
+  /// A loop that fails the run once it has taken MaxIterations.
+  void buildWhile(const Step &S, KernelBuilder &B) {
+    constexpr int TooManyIterations = -1;
+    Expr Count = B.declare("count", constantOf(Scalar::I64, 0), 1);
+    B.loopWhile(ne(read(S.Condition, 0), 0), [&] {
+      B.when(eq(Count, MaxIterations),
+             [&] { B.emit(Stmt::Return, Expr(TooManyIterations)); });
+      B.assign(Count, Count + 1);
+      buildSteps(S.Body, B);
+    });
+  }
+
+  void buildSteps(const Block &Steps, KernelBuilder &B) {
     for (const Step &S : Steps) {
-      if (S.Form == Step::Compute) {
-        Line(writeStage(S.Work, Where));
-        continue;
-      }
-      if (S.Form == Step::Repeat) {
-        Line(format("for (int step{0} = 0; step{0} < {1}; ++step{0}) {{",
-                    Counters.size(), S.Counter.extent()));
-        Counters.push_back(S.Counter);
-      } else if (S.Form == Step::While) {
-        Line(format("for (long long count = 0; *{}; ++count) {{",
-                    spell(Where.locate(S.Condition))));
-        Line("  if (count == max_iterations)");
-        Line("    return -1;");
-      } else {
-        Line(format("if (*{}) {{", spell(Where.locate(S.Condition))));
-      }
-      Out += writeSteps(S.Body, Where, Indent + 2);
-      if (S.Form == Step::Repeat)
-        Counters.pop_back();
-      if (!S.Else.empty()) {
-        Line("} else {");
-        Out += writeSteps(S.Else, Where, Indent + 2);
-      }
-      Line("}");
+      auto Body = [&] { buildSteps(S.Body, B); };
+      if (S.Form == Step::Compute)
+        callStage(S.Work, B);
+      else if (S.Form == Step::Repeat)
+        B.loop(S.Counter, Body);
+      else if (S.Form == Step::While)
+        buildWhile(S, B);
+      else
+        B.when(ne(read(S.Condition, 0), 0), Body,
+               [&] { buildSteps(S.Else, B); });
     }
-    return Out;
+  }
+
+  std::string writeEntry(const Block &Steps, const Regions &Where) {
+    KernelBuilder B;
+    buildSteps(Steps, B);
+    StmtList Body = B.take();
+    llvm::cantFail(verify(Body, MaxIterations));
+    Text.beginFunction();
+    Text.setName(MaxIterations, "max_iterations");
+    for (BufferAccess Use : buffersOf(Body))
+      Text.setName(Use.Memory, pointerTo(Use.Memory, Where));
+    return Text.print(Body);
   }
 
   const Program &P;
   PlaceConstant Place;
   MemoryPlan State;
   CppPrinter Text;
-  Index Counters;
+  Expr MaxIterations = makeVariable("limit", Scalar::I64);
   std::string Functions;
   llvm::StringMap<std::string> FunctionNames;
 };
