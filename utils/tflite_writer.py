@@ -104,34 +104,43 @@ class Model:
         return list(dict.fromkeys([*self.inputs, *used, *self.outputs]))
 
     def serialize(self) -> bytes:
-        return _Serializer(self).model()
+        return _Serializer([self]).model([])
+
+
+def serialize_signatures(subgraphs: Mapping[str, Model]) -> bytes:
+    """A file with a signature for each name. They share the constants' buffers."""
+    return _Serializer(list(subgraphs.values())).model(list(subgraphs))
 
 
 class _Serializer(TableWriter):
-    def __init__(self, source: Model) -> None:
-        self.source = source
-        self.index = {tensor: i for i, tensor in enumerate(source.tensors())}
-        self.opcodes = list(dict.fromkeys(op.name for op in source.operators))
-        size = sum(t.data.nbytes for t in self.index if t.data is not None)
-        super().__init__(size + 1024 * len(self.index))
+    def __init__(self, sources: Sequence[Model]) -> None:
+        self.sources = sources
+        operators = [op for source in sources for op in source.operators]
+        self.opcodes = list(dict.fromkeys(op.name for op in operators))
+        tensors = {t for source in sources for t in source.tensors()}
+        size = sum(t.data.nbytes for t in tensors if t.data is not None)
+        super().__init__(size + 1024 * len(tensors))
         self.buffers = [self.table({})]
+        self.buffer_of: dict[Tensor, int] = {}
+        # The tensors of the subgraph that is being written.
+        self.index: dict[Tensor, int] = {}
 
     def indices(self, tensors: Iterable[Tensor | None]) -> tuple[str, list[int]]:
         return "I", [self.index[t] if t else -1 for t in tensors]
 
-    def buffer(self, data: Array | None) -> int:
-        if data is None:
-            return 0
-        self.builder.Prep(16, data.nbytes)
-        raw = self.builder.CreateByteVector(data.tobytes())
-        self.buffers.append(self.table({0: ("o", raw)}))
-        return len(self.buffers) - 1
+    def buffer(self, t: Tensor) -> int:
+        if t.data is not None and t not in self.buffer_of:
+            self.builder.Prep(16, t.data.nbytes)
+            raw = self.builder.CreateByteVector(t.data.tobytes())
+            self.buffer_of[t] = len(self.buffers)
+            self.buffers.append(self.table({0: ("o", raw)}))
+        return self.buffer_of.get(t, 0)
 
     def tensor(self, t: Tensor) -> int:
         fields: dict[int, tuple[str, Any]] = {
             0: ("I", t.shape),
             1: ("b", TENSOR_TYPES[t.dtype]),
-            2: ("i", self.buffer(t.data)),
+            2: ("i", self.buffer(t)),
             3: ("o", self.builder.CreateString(t.name or f"t{self.index[t]}")),
         }
         if q := t.quantization:
@@ -159,19 +168,45 @@ class _Serializer(TableWriter):
         code, version = OPCODES[name], VERSIONS.get(name, 1)
         return self.table({0: ("b", min(code, 127)), 2: ("i", version), 3: ("i", code)})
 
-    def model(self) -> bytes:
-        subgraph = {
+    def subgraph(self, source: Model) -> int:
+        self.index = {tensor: i for i, tensor in enumerate(source.tensors())}
+        fields = {
             0: self.tables([self.tensor(t) for t in self.index]),
-            1: self.indices(self.source.inputs),
-            2: self.indices(self.source.outputs),
-            3: self.tables([self.operator(op) for op in self.source.operators]),
+            1: self.indices(source.inputs),
+            2: self.indices(source.outputs),
+            3: self.tables([self.operator(op) for op in source.operators]),
             4: ("o", self.builder.CreateString("main")),
         }
+        return self.table(fields)
+
+    def signature(self, key: str, subgraph: int) -> int:
+        source = self.sources[subgraph]
+
+        def ports(tensors: Sequence[Tensor]) -> tuple[str, Any]:
+            tables = []
+            for t in tensors:
+                index = source.tensors().index(t)
+                name = self.builder.CreateString(t.name or f"t{index}")
+                tables.append(self.table({0: ("o", name), 1: ("i", index)}))
+            return self.tables(tables)
+
+        fields = {
+            0: ports(source.inputs),
+            1: ports(source.outputs),
+            2: ("o", self.builder.CreateString(key)),
+            4: ("i", subgraph),
+        }
+        return self.table(fields)
+
+    def model(self, keys: Sequence[str]) -> bytes:
+        subgraphs = [self.subgraph(source) for source in self.sources]
         root = {
             0: ("i", 3),
             1: self.tables([self.opcode(name) for name in self.opcodes]),
-            2: self.tables([self.table(subgraph)]),
+            2: self.tables(subgraphs),
             4: self.tables(self.buffers),
         }
+        if keys:
+            root[7] = self.tables([self.signature(k, i) for i, k in enumerate(keys)])
         self.builder.Finish(self.table(root), file_identifier=b"TFL3")
         return bytes(self.builder.Output())
