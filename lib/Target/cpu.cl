@@ -48,3 +48,22 @@ DEFINE_MAD(float4)
 DEFINE_MAD(float8)
 #undef mad
 #define mad contracted_mad
+
+// PoCL converts a half in software, one lane at a time. A kernel with a thousand
+// vectors of those keeps its compiler busy for minutes.
+static inline float8 from_half_x8(ushort8 bits) {
+#if defined(__F16C__)
+  return __builtin_ia32_vcvtph2ps256(as_short8(bits));
+#else
+  return vload_half8(0, (const half *)&bits);
+#endif
+}
+static inline ushort8 to_half_x8(float8 x) {
+#if defined(__F16C__)
+  return as_ushort8(__builtin_ia32_vcvtps2ph256(x, /*to nearest even*/ 0));
+#else
+  ushort8 bits;
+  vstore_half8_rte(x, 0, (half *)&bits);
+  return bits;
+#endif
+}
