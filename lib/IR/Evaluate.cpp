@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <cmath>
 
@@ -70,6 +71,24 @@ void evaluateCast(Scalar From, Scalar To, const Batch &On) {
   if (isFloat(To))
     INTS(toWord(float(X)));
   INTS(X);
+}
+
+/// Packing a weight is mostly index arithmetic, and a 64-bit division is the
+/// slowest step of that.
+void evaluateDivision(Op Kind, Word Divisor, const Batch &On) {
+  if (llvm::isPowerOf2_64(Divisor)) {
+    unsigned Shift = llvm::Log2_64(Divisor);
+    if (Kind == Op::Div)
+      INTS(X >> Shift);
+    INTS(X & (Divisor - 1));
+  }
+  auto Quotient = [&](Word X) {
+    return llvm::isUInt<32>(X | Divisor) ? Word(uint32_t(X) / uint32_t(Divisor))
+                                         : floorDiv(X, Divisor);
+  };
+  if (Kind == Op::Div)
+    INTS(Quotient(X));
+  INTS(uint64_t(X) - uint64_t(Quotient(X)) * uint64_t(Divisor));
 }
 
 void evaluateInteger(Op Kind, Scalar Type, const Batch &On) {
@@ -144,6 +163,10 @@ void evaluateUnwrapped(const ExprNode &Node, const Batch &On) {
     return evaluateCast(From, Node.Type, On);
   if (From == Scalar::F32)
     return evaluateFloat(Node.Kind, On);
+  if (Node.Kind == Op::Div || Node.Kind == Op::Mod)
+    if (Expr Divisor = Node.Operands[1];
+        Divisor.is(Op::Const) && Divisor.word() > 0)
+      return evaluateDivision(Node.Kind, Divisor.word(), On);
   evaluateInteger(Node.Kind, From, On);
 }
 

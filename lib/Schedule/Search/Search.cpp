@@ -41,11 +41,25 @@ SmallVector<int64_t> blockCounts(int64_t Tiles, int64_t Limit, int64_t Growth) {
   return Counts;
 }
 
+/// Whether \p P fills the tiles of a matrix unit so well that registers cannot
+/// compete, which spares the search most of its time.
+bool belongsOnMatrixUnit(const StageSummary &P, const Target &T) {
+  constexpr int64_t MinSide = 32, MinTerms = 64;
+  if (P.Extent[Row] < MinSide || P.Extent[Column] < MinSide ||
+      P.terms() < MinTerms)
+    return false;
+  bool Fits = false;
+  forEachTile(P, T,
+              [&](const Schedule &Sched) { Fits |= Sched.usesMatrixUnit(); });
+  return Fits;
+}
+
 class KernelSearch {
 public:
   KernelSearch(const StageSummary &P, const Target &T, size_t Count)
       : P(P), T(T), Count(Count), Footprint(P.footprint()),
-        MaxGroupSize(std::min(T.MaxGroupSize, 512)) {}
+        MaxGroupSize(std::min(T.MaxGroupSize, 512)),
+        OnlyMatrixUnit(Count == 1 && belongsOnMatrixUnit(P, T)) {}
 
   std::vector<KernelSchedule> run() {
     // A stage that fills the device by itself gains nothing from splitting.
@@ -53,6 +67,8 @@ public:
         P.results() >= int64_t(T.Model.ComputeUnits) * 8192 && P.IsProduct;
     for (ReductionSplit Split : splitsOf(P, T, IsLarge ? 1 : MaxGroupSize))
       trySplit(Split);
+    if (Best.empty() && std::exchange(OnlyMatrixUnit, false))
+      return run();
     keepBest(Best, Count, T);
     return Best;
   }
@@ -61,6 +77,8 @@ private:
   void trySplit(ReductionSplit Split) {
     StageSummary Part = Split.Parts > 1 ? P.split(Split).first : P;
     forEachTile(Part, T, [&](Schedule Sched) {
+      if (OnlyMatrixUnit && !Sched.usesMatrixUnit())
+        return;
       Sched.Split = Split;
       if (Split.Parts == 1 && !T.isCPU() && !Sched.usesMatrixUnit())
         trySpread(Sched);
@@ -171,6 +189,7 @@ private:
   size_t Count;
   double Footprint;
   int MaxGroupSize;
+  bool OnlyMatrixUnit;
   std::vector<KernelSchedule> Best;
 };
 
