@@ -54,7 +54,7 @@ def table(results: list[Result]) -> str:
 
 def chart(results: list[Result]) -> str:
     """A group of bars for each result, scaled to the slowest of the group."""
-    left, longest, pitch, y = 230, 380, 17, 34
+    left, longest, pitch, y = 250, 360, 17, 34
     title = "Median time of one inference in ms, tensors resident; shorter is faster"
     shapes = [f'<text x="12" y="20" font-weight="bold">{title}</text>']
     for r in results:

@@ -133,7 +133,9 @@ Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
   Manifest.reference->arena_bytes = Reference.ArenaBytes;
   NNC_TRY(finishBundle(P, Options, *Writer, Manifest));
 
-  CompileReport Report{!Library->empty(), {}};
+  CompileReport Report{!Library->empty(), {}, {}};
+  for (const auto &Variant : Manifest.variants)
+    Report.Targets.push_back(Variant->target);
   if (Library->empty() && Manifest.variants.size() < 2)
     for (const auto &Check : Manifest.cross_checks)
       Report.UncheckedEntries.push_back(P.Entries[Check->entry].Name);

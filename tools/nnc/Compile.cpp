@@ -64,11 +64,8 @@ Error runCompile() {
   NNC_LET(Options, Flags.resolve());
   NNC_TRY(readDeploymentFlags(Options));
   NNC_LET(Report, compile(ModelPath, BundlePath, Options));
-  SmallVector<StringRef> Names;
-  for (const Target &T : Options.Targets)
-    Names.push_back(T.Name);
   llvm::outs() << format("{}: targets {}\n", printable(BundlePath),
-                         llvm::join(Names, ", "));
+                         llvm::join(Report.Targets, ", "));
   noteShortcomings(Report, Options.Measured.get());
   return Error::success();
 }

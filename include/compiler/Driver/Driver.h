@@ -57,6 +57,9 @@ struct CompileReport {
   /// they have no test vector, and the bundle has one variant and no built
   /// fallback.
   std::vector<std::string> UncheckedEntries;
+  /// The targets that got a variant. One that adds nothing to the target that
+  /// it refines gets none.
+  std::vector<std::string> Targets;
 };
 
 /// Generates code for an optimized program.
