@@ -12,7 +12,8 @@ target_link_libraries(nncMutators PUBLIC nncSupport)
 target_compile_options(nncMutators PRIVATE -fno-sanitize=all)
 
 # Single files stand in for libraries that would bring code generators and back ends along.
-set(reader Bundle.cpp Consistency.cpp Failure.cpp Memory.cpp Signatures.cpp)
+set(reader Bundle.cpp Consistency.cpp Failure.cpp MappedFile.cpp Memory.cpp SignalHook.cpp
+  Signatures.cpp)
 list(TRANSFORM reader PREPEND ${lib}/Runtime/)
 add_library(nncFuzzedPipeline STATIC Pipeline.cpp ${lib}/Driver/Pipeline.cpp)
 target_include_directories(nncFuzzedPipeline PRIVATE ${lib})
