@@ -1,5 +1,6 @@
 //===- InferUsage.cpp - What operators tell about inputs and outputs ------===//
 
+#include "compiler/Passes/Lowering/Traits.h"
 #include "compiler/Passes/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -42,42 +43,35 @@ void inferInputRanges(Function &F) {
   }
 }
 
-/// Whether the result of \p N means what its first operand does.
-bool keepsMeaning(const Node &N) {
-  constexpr StringRef Names[] = {"cast", "dequantize", "quantize", "reshape",
-                                 "squeeze"};
-  return llvm::is_contained(Names, N.Operator) && !N.Operands.empty() &&
-         N.Operands[0] != NoValue;
-}
-
 void inferOutputRoles(Function &F) {
-  constexpr StringRef Normalizing[] = {"log_softmax", "logistic", "softmax"};
   constexpr OutputRole DetectionResults[] = {OutputRole::DetectionBoxes,
                                              OutputRole::DetectionClasses,
                                              OutputRole::DetectionScores};
-  struct Meaning {
+  struct Finding {
     OutputRole Role = OutputRole::Unknown;
     uint32_t ClassCount = 0;
   };
-  std::vector<Meaning> Meanings(F.Values.size());
+  std::vector<Finding> Found(F.Values.size());
   for (const Node &N : F.Nodes) {
     if (N.Results.empty())
       continue;
-    if (keepsMeaning(N))
-      Meanings[N.Results[0]] = Meanings[N.Operands[0]];
-    if (llvm::is_contained(Normalizing, N.Operator))
-      Meanings[N.Results[0]].Role = OutputRole::Probabilities;
+    Meaning Result = traitsOf(N).Result;
+    if (Result == Meaning::OfOperand && !N.Operands.empty() &&
+        N.Operands[0] != NoValue)
+      Found[N.Results[0]] = Found[N.Operands[0]];
+    if (Result == Meaning::Probabilities)
+      Found[N.Results[0]].Role = OutputRole::Probabilities;
     auto Classes = N.Attrs.find("classes");
     if (N.Operator == "detection_post_process" && Classes != N.Attrs.end())
       if (const auto *Count = std::get_if<int64_t>(&Classes->second))
         for (auto [Id, Role] : llvm::zip(N.Results, DetectionResults))
-          Meanings[Id] = {Role, uint32_t(*Count)};
+          Found[Id] = {Role, uint32_t(*Count)};
   }
   for (ValueId Output : F.Results)
-    if (Meanings[Output].Role != OutputRole::Unknown) {
+    if (Found[Output].Role != OutputRole::Unknown) {
       Usage &Advice = adviceFor(F.Values[Output]);
-      Advice.Role = Meanings[Output].Role;
-      Advice.ClassCount = Meanings[Output].ClassCount;
+      Advice.Role = Found[Output].Role;
+      Advice.ClassCount = Found[Output].ClassCount;
     }
 }
 

@@ -211,7 +211,8 @@ ArrayRef<Operator> activationOperators() {
       {"gelu", 1, 1, 1, lowerGelu, Elementwise},
       {"hard_swish", 1, 1, 1, lowerHardSwish, Elementwise},
       {"leaky_relu", 1, 1, 1, lowerLeakyRelu, Elementwise},
-      {"logistic", 1, 1, 1, lowerLogistic, Elementwise},
+      {"logistic", 1, 1, 1, lowerLogistic,
+       Elementwise.means(Meaning::Probabilities)},
       {"prelu", 2, 2, 1, lowerPrelu, Elementwise},
       {"tanh", 1, 1, 1, lowerTanh, Elementwise},
   };

@@ -169,13 +169,13 @@ template <Expr (*Function)(Expr)> Error lowerOfComplex(Lowering &L) {
 ArrayRef<Operator> conversionOperators() {
   static constexpr Operator Table[] = {
       {"bitcast", 1, 1, 1, lowerBitcast},
-      {"cast", 1, 1, 1, lowerCast, Elementwise},
+      {"cast", 1, 1, 1, lowerCast, Converts},
       {"complex_abs", 1, 1, 1, lowerOfComplex<modulus>, Elementwise},
-      {"dequantize", 1, 1, 1, lowerDequantize, Elementwise},
+      {"dequantize", 1, 1, 1, lowerDequantize, Converts},
       {"dequantize_blocks", 2, 3, 1, lowerDequantizeBlocks},
       {"fake_quant", 1, 1, 1, lowerFakeQuant, Elementwise},
       {"imag", 1, 1, 1, lowerOfComplex<imaginaryPart>, Elementwise},
-      {"quantize", 1, 1, 1, lowerQuantize, Elementwise},
+      {"quantize", 1, 1, 1, lowerQuantize, Converts},
       {"real", 1, 1, 1, lowerOfComplex<realPart>, Elementwise},
   };
   return Table;

@@ -146,10 +146,10 @@ ArrayRef<Operator> layoutOperators() {
   static constexpr Operator Table[] = {
       {"broadcast_to", 2, 2, 1, lowerBroadcastTo},
       {"expand_dims", 2, 2, 1, lowerExpandDims},
-      {"reshape", 1, 2, 1, lowerReshape},
+      {"reshape", 1, 2, 1, lowerReshape, Reshapes},
       {"reverse", 2, 2, 1, lowerReverse, Traits::axesInOperand()},
       {"reverse_sequence", 2, 2, 1, lowerReverseSequence},
-      {"squeeze", 1, 1, 1, lowerSqueeze},
+      {"squeeze", 1, 1, 1, lowerSqueeze, Reshapes},
       {"tile", 2, 2, 1, lowerTile, Traits::rowPerAxis(1)},
       {"transpose", 2, 2, 1, lowerTranspose},
   };

@@ -226,8 +226,10 @@ Error lowerLogSoftmax(Lowering &L) {
 
 ArrayRef<Operator> softmaxOperators() {
   static constexpr Operator Table[] = {
-      {"log_softmax", 1, 1, 1, lowerLogSoftmax, Traits::alongAxis(-1)},
-      {"softmax", 1, 1, 1, lowerSoftmax, Traits::alongAxis(-1)},
+      {"log_softmax", 1, 1, 1, lowerLogSoftmax,
+       Traits::alongAxis(-1).means(Meaning::Probabilities)},
+      {"softmax", 1, 1, 1, lowerSoftmax,
+       Traits::alongAxis(-1).means(Meaning::Probabilities)},
   };
   return Table;
 }

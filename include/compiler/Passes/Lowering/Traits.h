@@ -29,6 +29,15 @@ enum class AxisUse : uint8_t {
   Rows,
 };
 
+/// What an operator's result means to the user of a model.
+enum class Meaning : uint8_t {
+  Unknown,
+  /// The same as its first operand, in another type or shape.
+  OfOperand,
+  /// Probabilities, or their logarithms.
+  Probabilities,
+};
+
 struct Traits {
   using Predicate = bool (*)(const Function &, const Node &);
 
@@ -44,6 +53,7 @@ struct Traits {
   /// If the operands are an input, weights and a bias, and each channel of the
   /// result is linear in one slice of the weights: the axis of those slices.
   std::optional<int> WeightChannelAxis = std::nullopt;
+  Meaning Result = Meaning::Unknown;
 
   static constexpr Traits elementwise() { return {AxisUse::None, true}; }
   static constexpr Traits alongAxis(int Default) {
@@ -67,10 +77,17 @@ struct Traits {
     Limited.AxesHoldIf = Holds;
     return Limited;
   }
+  constexpr Traits means(Meaning What) const {
+    Traits Known = *this;
+    Known.Result = What;
+    return Known;
+  }
 };
 
 /// The most common traits, by a name that keeps a row on one line.
 inline constexpr Traits Elementwise = Traits::elementwise();
+inline constexpr Traits Converts = Elementwise.means(Meaning::OfOperand);
+inline constexpr Traits Reshapes = Traits().means(Meaning::OfOperand);
 
 /// The traits of \p N's operator; none if there is no such operator.
 const Traits &traitsOf(const Node &N);
