@@ -50,6 +50,9 @@ Word truncateSaturating(float X, Range To) {
 }
 
 Word divide(Word X, Word Y) {
+  // Indices fit 32 bits, and a 64-bit division takes much longer.
+  if (Y != 0 && llvm::isUInt<32>(X | Y))
+    return uint32_t(X) / uint32_t(Y);
   return Y == 0 ? 0 : Y == -1 ? Word(0 - uint64_t(X)) : floorDiv(X, Y);
 }
 
@@ -73,22 +76,12 @@ void evaluateCast(Scalar From, Scalar To, const Batch &On) {
   INTS(X);
 }
 
-/// Packing a weight is mostly index arithmetic, and a 64-bit division is the
-/// slowest step of that.
-void evaluateDivision(Op Kind, Word Divisor, const Batch &On) {
-  if (llvm::isPowerOf2_64(Divisor)) {
-    unsigned Shift = llvm::Log2_64(Divisor);
-    if (Kind == Op::Div)
-      INTS(X >> Shift);
-    INTS(X & (Divisor - 1));
-  }
-  auto Quotient = [&](Word X) {
-    return llvm::isUInt<32>(X | Divisor) ? Word(uint32_t(X) / uint32_t(Divisor))
-                                         : floorDiv(X, Divisor);
-  };
+/// Packing a weight is mostly index arithmetic, with such divisors.
+void divideByPowerOfTwo(Op Kind, Word Divisor, const Batch &On) {
+  unsigned Shift = llvm::Log2_64(Divisor);
   if (Kind == Op::Div)
-    INTS(Quotient(X));
-  INTS(uint64_t(X) - uint64_t(Quotient(X)) * uint64_t(Divisor));
+    INTS(X >> Shift);
+  INTS(X & (Divisor - 1));
 }
 
 void evaluateInteger(Op Kind, Scalar Type, const Batch &On) {
@@ -164,9 +157,10 @@ void evaluateUnwrapped(const ExprNode &Node, const Batch &On) {
   if (From == Scalar::F32)
     return evaluateFloat(Node.Kind, On);
   if (Node.Kind == Op::Div || Node.Kind == Op::Mod)
-    if (Expr Divisor = Node.Operands[1];
-        Divisor.is(Op::Const) && Divisor.word() > 0)
-      return evaluateDivision(Node.Kind, Divisor.word(), On);
+    if (Expr Divisor = Node.Operands[1]; Divisor.is(Op::Const) &&
+                                         Divisor.word() > 0 &&
+                                         llvm::isPowerOf2_64(Divisor.word()))
+      return divideByPowerOfTwo(Node.Kind, Divisor.word(), On);
   evaluateInteger(Node.Kind, From, On);
 }
 
