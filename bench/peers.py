@@ -88,15 +88,19 @@ def _prepare(peer: Peer, case: Case, setting: Setting) -> None:
     _call = getattr(importlib.import_module(peer.module), peer.function)(case, setting)
 
 
-def _median_ms(seconds: float) -> float:
+def median_ms(call: Call, seconds: float) -> float:
     times: list[float] = []
-    _call()
+    call()
     deadline = time.perf_counter() + seconds
     while len(times) < 10 or time.perf_counter() < deadline:
         start = time.perf_counter()
-        _call()
+        call()
         times.append(time.perf_counter() - start)
     return 1000 * statistics.median(times)
+
+
+def _median_ms(seconds: float) -> float:
+    return median_ms(_call, seconds)
 
 
 class Worker:

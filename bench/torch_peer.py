@@ -185,16 +185,20 @@ def reference(network: networks.Network, setting: Setting) -> Array:
         return np.stack([module(*item).cpu().numpy() for item in items])
 
 
-def _on_gpu(case: Case) -> tuple[nn.Module, list[Tensor]]:
+def on_gpu(module: nn.Module, inputs: list[Tensor]) -> tuple[nn.Module, list[Tensor]]:
+    """In halves, and with channels last."""
     if not torch.cuda.is_available():
         raise RuntimeError("PyTorch sees no CUDA device")
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
+    module = module.eval().cuda().half().to(memory_format=torch.channels_last)
+    return module, [(x.half() if x.is_floating_point() else x).cuda() for x in inputs]
+
+
+def _on_gpu(case: Case) -> tuple[nn.Module, list[Tensor]]:
     network = networks.build(case.network)
-    module = _translate(network).eval().cuda().half()
     batch = [networks.draw(items, case.batch) for items in networks.samples(network)]
-    inputs = [torch.from_numpy(x).cuda().half() for x in batch]
-    return module.to(memory_format=torch.channels_last), inputs
+    return on_gpu(_translate(network), [torch.from_numpy(x) for x in batch])
 
 
 def _capture(module: Callable[..., Any], inputs: list[Tensor]) -> Call:
@@ -222,12 +226,11 @@ def cudnn(case: Case, setting: Setting) -> Call:
         return _capture(module, inputs)
 
 
-def compiled(case: Case, setting: Setting) -> Call:
+def compile_module(module: nn.Module, inputs: list[Tensor], setting: Setting) -> Call:
     # Several of these compile at once.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "3")
     from torch._inductor.compile_fx import compile_fx
 
-    module, inputs = _on_gpu(case)
     with ExitStack() as held:
 
         def inductor(graph: Any, examples: Any) -> Any:
@@ -237,3 +240,7 @@ def compiled(case: Case, setting: Setting) -> Call:
             return result
 
         return _capture(torch.compile(module, backend=inductor, fullgraph=True), inputs)
+
+
+def compiled(case: Case, setting: Setting) -> Call:
+    return compile_module(*_on_gpu(case), setting)

@@ -88,6 +88,7 @@ Expected<Program> lowerGraph(Graph &G, const CompileOptions &Options) {
   // Folding removes an operator, which may be one that is named.
   if (Options.KeepSingle.empty())
     NNC_TRY(foldScales(G));
+  NNC_TRY(shareJoins(G));
   NNC_LET(P, withGroupedErrors(lower(G)));
   P.Attached = G.Attached;
   if (Options.Batch)

@@ -148,6 +148,10 @@ void untransposeFactors(Block &Body) {
         Buffer::create({B->Name, B->Kind, B->Element, Swapped(B->Dims)});
     size_t WriterPosition = Uses.of(B).Writers[0];
     Stage Writer = Uses.stage(WriterPosition);
+    // A map is free to follow its result.
+    if (Writer.Form == Stage::Map && Writer.Stores.size() == 1 &&
+        Writer.Stores[0].At == Writer.Axes)
+      Writer.Axes = Swapped(Writer.Axes);
     bool IsContiguous = !Writer.Axes.empty();
     for (Store &Out : Writer.Stores)
       if (Out.Target == B) {

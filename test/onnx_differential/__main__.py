@@ -121,6 +121,7 @@ def main():
     parser.add_argument("--write", type=Path, help="only write the models here")
     args = parser.parse_args()
     onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(3)
 
     first, _, last = args.seeds.partition("-")
     names = fnmatch.filter(RECIPES, args.only)[:: args.every]

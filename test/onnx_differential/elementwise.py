@@ -145,7 +145,9 @@ def normalize_channels(c):
     x = c.x(2, 6, *c.between(2, 4, c.between(1, 2)))
     gain, shift, variance = c.floats(6), c.floats(6), c.floats(6, low=0.1)
     image = c.x(2, 6, 3, 2)
+    old = map(c.given, (c.floats(6), variance))
     return [
+        *c.add_many(3, "BatchNormalization", x, gain, shift, *old, training_mode=1),
         c.add("BatchNormalization", x, gain, shift, c.floats(6), variance),
         c.add("InstanceNormalization", x, gain, shift),
         c.add("GroupNormalization", x, gain, shift, num_groups=c.choose(1, 2, 3)),

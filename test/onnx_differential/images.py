@@ -119,7 +119,8 @@ def grid_sample(c):
 @recipe(opset=21)
 def regions(c):
     corners = c.floats(4, 2, low=-3, high=10)
-    boxes = c.given(np.hstack([corners, corners + c.floats(4, 2, low=0, high=8)]))
+    boxes = c.given(np.hstack([corners, corners + c.floats(4, 2, low=0, high=16)]))
+    ratio = c.between(0, 2)
     return c.add(
         "RoiAlign",
         c.x(2, 3, 6, 7),
@@ -127,9 +128,20 @@ def regions(c):
         c.given(ints(*c.between(0, 1, 4))),
         output_height=2,
         output_width=3,
-        sampling_ratio=c.between(1, 2),
+        sampling_ratio=ratio,
+        mode=c.choose("avg", "max") if ratio else "avg",
         spatial_scale=0.5,
         coordinate_transformation_mode=c.choose("half_pixel", "output_half_pixel"),
+    )
+
+
+@recipe(opset=21)
+def region_pool(c):
+    corners, sizes = c.floats(4, 2, low=-3, high=14), c.floats(4, 2, low=0, high=8)
+    boxes = np.hstack([np.float32([[0], [1], [1], [0]]), corners, corners + sizes])
+    image, shape = c.x(2, 3, 6, 7), [c.between(1, 2), 4]
+    return c.add(
+        "MaxRoiPool", image, c.given(boxes), pooled_shape=shape, spatial_scale=0.5
     )
 
 

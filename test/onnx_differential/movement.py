@@ -19,6 +19,52 @@ def slices(c):
     return c.add("Slice", c.x(*shape), bounds(), bounds(), ints(*axes), steps)
 
 
+@recipe()
+def rolls(c):
+    """Two slices joined again, which mostly is a roll."""
+    shape = c.between(2, 5, c.between(1, 3))
+    x, axis = c.x(*shape), c.axis(shape)
+    cut = c.between(1, shape[axis] - 1)
+    end = c.add("Slice", x, ints(cut), ints(99), ints(axis))
+    start = c.add("Slice", x, ints(c.choose(0, 0, 1)), ints(cut), ints(axis))
+    parts = [c.choose(end, c.add("Neg", end)), start]
+    return c.add("Concat", *c.choose(parts, parts, parts[::-1]), axis=axis)
+
+
+@recipe()
+def dense_block(c):
+    parts, axis = [c.x(*c.shape(2, 3))], c.between(-2, 1)
+    for _ in range(c.between(2, 5)):
+        joined = c.add("Concat", *parts, axis=axis)
+        parts.append(c.add("ReduceMean", c.add("Tanh", joined), ints(axis)))
+    return c.add("Neg", c.add("Concat", *parts, axis=axis))
+
+
+@recipe()
+def between_transposes(c):
+    """Operators whose layouts may follow their operands'."""
+    shape = c.between(2, 4, 3)
+    order = c.random.permutation(3).tolist()
+    x = c.add("Transpose", c.x(*shape), perm=order)
+    shape = [shape[axis] for axis in order]
+
+    def centre(x):
+        rows = c.add("Reshape", x, ints(c.choose(*shape), -1))
+        rows = c.add("Sub", rows, c.add("ReduceMean", rows, ints(c.flag())))
+        return c.add("Reshape", rows, c.add("Shape", x))
+
+    steps = [
+        centre,
+        lambda x: c.add("Softmax", x, axis=c.axis(shape)),
+        lambda x: c.add("Concat", x, c.add("Abs", x), axis=c.axis(shape)),
+        lambda x: c.add("Gather", x, ints(1, 0, 0, 1), axis=c.axis(shape)),
+        lambda x: c.add("Pad", x, ints(*c.between(0, 1, 6))),
+    ]
+    for step in sorted(c.between(0, len(steps) - 1, 3)):
+        x = steps[step](x)
+    return c.add("Transpose", x, perm=np.argsort(order).tolist())
+
+
 @recipe(opset=9)
 def lists_as_attributes(c):
     x = c.x(2, 1, 6)

@@ -16,8 +16,8 @@ constexpr std::pair<StringRef, StringRef> Refused[] = {
      "TfIdfVectorizer"},
     {"it is a loss, which serves training",
      "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss"},
-    {"nnc does not implement it",
-     "DequantizePacked MaxRoiPool Pack SequenceMap Unpack"},
+    {"nnc does not decode GGUF's blocks", "DequantizePacked"},
+    {"nnc has no loops over sequences", "SequenceMap"},
 };
 constexpr StringRef Unknown = "nnc does not know this operator";
 

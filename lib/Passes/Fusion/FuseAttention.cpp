@@ -22,6 +22,8 @@ namespace {
 constexpr int64_t MinQueries = 8;
 /// A row of queries and one of results must fit the smallest local memory.
 constexpr int64_t MaxHeadWidth = 1024;
+/// A smaller scale may be what keeps the scores from overflowing.
+constexpr float MinMovedScale = 1.0F / MaxHeadWidth;
 
 bool isFloatProduct(const Stage &S) {
   return S.Form == Stage::Contract && S.Result.type() == Scalar::F32 &&
@@ -34,6 +36,13 @@ std::pair<Expr, float> splitScale(Expr E) {
     return {E, 1};
   auto [Value, Scale] = splitScale(E.operand(0));
   return {Value, Scale * decodeFloat(Scalar::F32, E.operand(1).word())};
+}
+
+/// \p E before its conversion to another float type, if it ends in one.
+Expr withoutRounding(Expr E) {
+  bool Converts =
+      E.is(Op::Cast) && isFloat(E.type()) && isFloat(E.operand(0).type());
+  return Converts ? E.operand(0) : E;
 }
 
 /// Writes one side of a contraction in terms of the stages that lead to it.
@@ -129,10 +138,8 @@ private:
 
   /// Replaces `exp((x - max(x)) * c) / sum(the same)` by `x * c`.
   bool matchSoftmax() {
-    Expr Weight = inlineMaps(S.Operand);
     // A model in halves rounds its weights, which are now never stored.
-    if (Weight.is(Op::Cast) && isFloat(Weight.type()))
-      Weight = Weight.operand(0);
+    Expr Weight = withoutRounding(inlineMaps(S.Operand));
     auto [SumLoad, Sum] = findSource(Weight, Stage::Reduce, {}, Combiner::Sum);
     Expr Power = SumLoad ? termAlongKeys(Sum) : Expr();
     if (!Power || !Power.is(Op::Exp))
@@ -157,6 +164,29 @@ private:
     return Scale > 0 && Scale <= 1 && Logit.type() == Scalar::F32;
   }
 
+  /// Exporters scale the queries and the keys, not the scores. If \p Side of
+  /// the stage at \p Product, or a map for it alone, only scales a tensor, the
+  /// side becomes that tensor, and the scale is returned.
+  float takeScale(Expr &Side, size_t Product) {
+    std::optional<Source> From;
+    if (Side.is(Op::Load))
+      From = sourceOf(Side);
+    if (From &&
+        (From->Work.Form != Stage::Map || From->Work.Stores.size() > 1 ||
+         !ArrayRef<size_t>(Uses.of(Side.buffer()).Readers).equals(Product)))
+      return 1;
+    auto [Scaled, Scale] =
+        splitScale(withoutRounding(From ? From->Value : Side));
+    Expr Plain = withoutRounding(Scaled);
+    if (!Plain.is(Op::Load) || Plain.type() != Side.type() ||
+        !(MinMovedScale <= Scale && Scale < 1))
+      return 1;
+    if (From)
+      Absorbed.insert(From->Position);
+    Side = Plain;
+    return Scale;
+  }
+
   /// Nests the product from which the logits come.
   bool matchScores() {
     auto [Load, From] = findSource(S.Operand, Stage::Contract, Key);
@@ -170,9 +200,11 @@ private:
                makeVariable("score", Scalar::F32)};
     if (uses(S.Score.Query, Key))
       std::swap(S.Score.Query, S.Score.Key);
-    S.Operand =
-        substitute(S.Operand, Load,
-                   substitute(From.Value, Product.Result, S.Score.Result));
+    float Scale = takeScale(S.Score.Query, From.Position) *
+                  takeScale(S.Score.Key, From.Position);
+    S.Operand = substitute(
+        S.Operand, Load,
+        substitute(From.Value, Product.Result, S.Score.Result * Scale));
     return !uses(S.Score.Query, Key) && Depth.extent() <= MaxHeadWidth;
   }
 
@@ -279,10 +311,8 @@ void fuseAttention(Program &P) {
   removeDeadStages(P);
   // Attention copies its tiles in any case, so it can read through transposes
   // that a plain product would not.
-  for (Entry &E : P.Entries) {
-    BufferUses Uses(E.Body);
-    inlineMaps(Uses, /*OnlyViews=*/true);
-  }
+  for (Entry &E : P.Entries)
+    inlineViews(E.Body);
   removeDeadStages(P);
 }
 

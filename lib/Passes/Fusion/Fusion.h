@@ -17,12 +17,30 @@ constexpr unsigned MaxFusedDepth = 160;
 
 /// Replaces loads of a map's result by its expression.
 void inlineMaps(BufferUses &Uses, bool OnlyViews);
+void inlineViews(Block &Body);
+
+/// Gives maps the layouts of their operands, if fewer elements are then
+/// transposed. Returns whether it does.
+bool followLayouts(Block &Body);
+
+/// Stores a concatenation that is only the start of a longer one in that one.
+void nestJoins(BufferUses &Uses);
+
+/// Whether \p S is a map that fills a box of its target, point by point.
+bool fillsBox(const Stage &S);
 
 /// Moves a map into the stage whose result it reads point by point.
 void mergeEpilogues(BufferUses &Uses, bool OnlyIntoReductions);
 
 /// Likewise for a tensor that several stages write, such as a concatenation.
 void distributeEpilogues(BufferUses &Uses);
+
+/// Whether the two stages store no element in common.
+bool storeApart(const Stage &A, const Stage &B);
+
+/// Keeps each element of \p Old in \p New, at the \p Place for its position.
+void moveTensor(BufferUses &Uses, const Buffer *Old, const Buffer *New,
+                function_ref<Index(ArrayRef<Expr>)> Place);
 
 /// Whether \p S reads \p B only at the element that the same point stores.
 bool updatesInPlace(const Stage &S, const Buffer *B);

@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t CheapWork = 3;
 /// Below this many points a stage's time is its launch, whatever it computes.
 constexpr int64_t TinyPoints = 256;
+/// A row of a normalization that is longer does not stay in local memory.
+constexpr int64_t MaxLocalRow = 8192;
 
 /// Whether \p E only chooses an element, or a constant, by its position.
 bool isView(Expr E) {
@@ -99,6 +101,16 @@ public:
   }
 
 private:
+  /// Whether the map is the `x - mean` of a norm over whole images, which would
+  /// take a trip through memory.
+  bool centersLongRows() const {
+    if (!Value.is(Op::Sub) || !isView(Value.operand(0)))
+      return false;
+    const Buffer *Means = Value.operand(1).buffer();
+    return Means && Means->Kind == Storage::Temporary &&
+           Means->size() * MaxLocalRow < Result->size();
+  }
+
   bool isWorthRecomputing(ArrayRef<size_t> Readers) const {
     int64_t Total = 0;
     for (size_t Reader : Readers) {
@@ -109,6 +121,8 @@ private:
     }
     int64_t Work = workOf(Value);
     if (Work <= CheapWork && collect(Value, Op::Load).size() <= 1)
+      return true;
+    if (centersLongRows())
       return true;
     // A mask that follows from open shapes, which no constant can hold.
     if (Work <= 4 * CheapWork && Producer.needed() != boolean(true) &&

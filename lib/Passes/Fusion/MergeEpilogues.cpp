@@ -20,23 +20,6 @@ std::optional<Index> invert(const Stage &Consumer, Expr Load, Expr Offset) {
   return invertAccess(Consumer.Axes, offsetOf(Load), Load.buffer(), Offset);
 }
 
-bool areDisjoint(const Store &A, const Store &B) {
-  if (A.Target != B.Target)
-    return true;
-  for (size_t I = 0; I < A.At.size(); ++I)
-    if (A.At[I].range().Max < B.At[I].range().Min ||
-        B.At[I].range().Max < A.At[I].range().Min)
-      return true;
-  return false;
-}
-
-bool storeApart(const Stage &A, const Stage &B) {
-  return llvm::all_of(A.Stores, [&](const Store &X) {
-    return llvm::all_of(B.Stores,
-                        [&](const Store &Y) { return areDisjoint(X, Y); });
-  });
-}
-
 /// One stage that does the work of both, which \p Load connects.
 std::optional<Stage> merge(const Stage &Producer, const Stage &Consumer,
                            Expr Load) {
@@ -188,6 +171,18 @@ bool widensBytes(const Stage &S) {
          byteSize(S.Stores[0].Value.type()) > 1;
 }
 
+/// Whether \p S only squares a tensor for reductions, as a norm does. If those
+/// take it, no square is stored, where it could also overflow a half.
+bool squaresForReductions(const BufferUses &Uses, const Stage &S) {
+  const Store &Out = S.Stores[0];
+  return Out.Value.is(Op::Mul) && Out.Value.operand(0).is(Op::Load) &&
+         Out.Value.operand(0) == Out.Value.operand(1) &&
+         Uses.isValue(Out.Target) &&
+         llvm::all_of(Uses.of(Out.Target).Readers, [&](size_t Reader) {
+           return Uses.stage(Reader).Form == Stage::Reduce;
+         });
+}
+
 } // namespace
 
 void distributeEpilogues(BufferUses &Uses) {
@@ -204,7 +199,8 @@ void mergeEpilogues(BufferUses &Uses, bool OnlyIntoReductions) {
   for (size_t Position = 0; Position < Uses.size(); ++Position) {
     const Stage &S = Uses.stage(Position);
     if (S.Form != Stage::Map ||
-        (OnlyIntoReductions && S.Stores.size() == 1 && widensBytes(S)))
+        (OnlyIntoReductions && S.Stores.size() == 1 &&
+         (widensBytes(S) || squaresForReductions(Uses, S))))
       continue;
     SmallVector<std::pair<size_t, Expr>> Candidates;
     for (Expr Load : S.loads()) {

@@ -212,7 +212,9 @@ Magnitude sumOf(const Magnitude &Term, int64_t Count) {
 
 Magnitude magnitudeOfInteger(Expr E) {
   auto Low = double(E.range().Min), High = double(E.range().Max);
-  return Magnitude::within(Low, High, std::max(-Low, High) / 2);
+  // An I64 of which nothing is known is a mask or a count, and no sample.
+  double Largest = std::max(-Low, High);
+  return Magnitude::within(Low, High, Largest > UINT32_MAX ? 1 : Largest / 2);
 }
 
 Magnitude magnitudeAfter(Expr E, ArrayRef<Magnitude> Of) {

@@ -51,31 +51,45 @@ Error readGatherND(NodeReader &R) {
   return R.yield(apply("gather_nd", {R.input(0), concatenate(Parts, -1)}));
 }
 
-std::string combinerFor(NodeReader &R) {
+/// \p Scatter takes the data, the updates and a combiner of the graph.
+Error yieldScattered(NodeReader &R,
+                     function_ref<Val(Val, Val, std::string)> Scatter) {
   StringRef Reduction =
-      R.choiceAttr("reduction", {"none", "add", "mul", "min", "max"});
-  return Reduction == "none"  ? "replace"
-         : Reduction == "add" ? "sum"
-         : Reduction == "mul" ? "product"
-                              : Reduction.str();
+      R.choiceAttr("reduction", {"none", "add", "mul", "min", "max", "mean"});
+  Val X = R.input(0), Updates = R.input(2);
+  if (Reduction != "mean")
+    return R.yield(Scatter(X, Updates,
+                           Reduction == "none"  ? "replace"
+                           : Reduction == "add" ? "sum"
+                           : Reduction == "mul" ? "product"
+                                                : Reduction.str()));
+  NNC_REQUIRE(X.type() != Scalar::Bool, "bool has no mean");
+  Scalar Wide = isFloat(X.type()) ? Scalar::F32 : Scalar::I64;
+  auto Ones = [&](Val Model) {
+    return broadcastTo(number(R.builder(), Wide, 1), Model.extents());
+  };
+  Val Sums = Scatter(convert(X, Wide), convert(Updates, Wide), "sum");
+  Val Counts = Scatter(Ones(X), Ones(Updates), "sum");
+  return R.yieldNarrowed(
+      apply(isFloat(Wide) ? "div" : "floor_div", {Sums, Counts}));
 }
 
 Error readScatterElements(NodeReader &R) {
-  Val X = R.input(0);
-  NNC_LET(Axis, R.axisAttr(X.rank(), 0));
-  return R.yield(
-      apply("scatter_elements",
-            {X, wrapIndices(R.input(1), X.extent(Axis)), R.input(2)},
-            {{"axis", int64_t(Axis)}, {"combiner", combinerFor(R)}}));
+  NNC_LET(Axis, R.axisAttr(R.input(0).rank(), 0));
+  Val Indices = wrapIndices(R.input(1), R.input(0).extent(Axis));
+  return yieldScattered(R, [&](Val X, Val Updates, std::string Combiner) {
+    return apply("scatter_elements", {X, Indices, Updates},
+                 {{"axis", int64_t(Axis)}, {"combiner", std::move(Combiner)}});
+  });
 }
 
 Error readScatterND(NodeReader &R) {
-  Val X = R.input(0);
   NNC_LET(Indices, indexVectors(R, 0));
-  return R.yield(
-      applyAs(X.type(), "scatter_nd",
-              {Indices, R.input(2), X.extents().value(R.builder()), X},
-              {{"combiner", combinerFor(R)}}));
+  return yieldScattered(R, [&](Val X, Val Updates, std::string Combiner) {
+    return applyAs(X.type(), "scatter_nd",
+                   {Indices, Updates, X.extents().value(R.builder()), X},
+                   {{"combiner", std::move(Combiner)}});
+  });
 }
 
 /// Writes the update into a cache, from a position for each item of the batch.

@@ -72,6 +72,50 @@ Error readTile(NodeReader &R) {
   return R.yield(apply("tile", {R.input(0), Repeats.value(R.builder())}));
 }
 
+/// Null, unless \p Parts are the end and the start of one tensor, which is how
+/// PyTorch writes a roll. As a part of that tensor's repetition, it is a view.
+Val rolled(ArrayRef<Val> Parts, int Axis) {
+  if (Parts.size() != 2)
+    return {};
+  ArrayRef<Val> End = Parts[0].operandsIf("slice");
+  ArrayRef<Val> Start = Parts[1].operandsIf("slice");
+  if (End.empty() || Start.empty() || End[0].key() != Start[0].key())
+    return {};
+  Val X = End[0];
+  ShapeVal Dims = X.extents();
+  std::optional<int64_t> Shift = Parts[1].extent(Axis).fixed();
+  int64_t Bound = 2;
+  for (const DimVal &Dim : Dims)
+    Bound = elementCount({Bound, Dim.range().Max});
+  if (!Shift || !Dims[Axis].fixed() || Bound >= MaxElements)
+    return {};
+  auto IsCut = [&](Val Part, Val Begin, int64_t First, int64_t Count) {
+    Dims[Axis] = Count;
+    return Part.extents() == Dims && Begin.stored() &&
+           Begin.stored().intAt(Begin.type(), Axis) == First;
+  };
+  if (!IsCut(Parts[0], End[1], *Shift, X.dim(Axis) - *Shift) ||
+      !IsCut(Parts[1], Start[1], 0, *Shift))
+    return {};
+  Shape Repeats(X.rank(), 1);
+  Repeats[Axis] = 2;
+  return slice(apply("tile", {X, intList(X.builder(), Repeats)}), Axis, *Shift,
+               X.dim(Axis));
+}
+
+/// The same where the end is negated, as in a rotary embedding.
+Val rolledWithSigns(ArrayRef<Val> Parts, int Axis) {
+  ArrayRef<Val> Negated = Parts[0].operandsIf("neg");
+  if (Negated.empty() || Parts.size() != 2 || !isFloat(Parts[0].type()))
+    return rolled(Parts, Axis);
+  Val X = rolled({Negated[0], Parts[1]}, Axis);
+  if (!X)
+    return {};
+  Val IsNegated =
+      compare("less", iota(X.builder(), X.dim(Axis)), Parts[0].dim(Axis));
+  return X * alongAxis(where(IsNegated, -1, numberLike(X, 1)), Axis, X.rank());
+}
+
 Error readConcat(NodeReader &R) {
   NNC_LET(Parts, R.inputsFrom(0));
   NNC_REQUIRE(R.has("axis"), "the attribute axis is missing");
@@ -81,7 +125,8 @@ Error readConcat(NodeReader &R) {
                 [](Val Part) { return Part.extents() != ShapeVal{0}; });
   ArrayRef<Val> Joined = Filled.empty() ? Parts : Filled;
   NNC_LET(Axis, R.axisAttr(Joined[0].rank(), 0));
-  return R.yield(concatenate(Joined, Axis));
+  Val Rolled = rolledWithSigns(Joined, Axis);
+  return R.yield(Rolled ? Rolled : concatenate(Joined, Axis));
 }
 
 /// With the mode DCR a block's position is the slow part of a channel's

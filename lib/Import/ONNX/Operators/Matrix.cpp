@@ -46,11 +46,27 @@ Val unguardedSoftmax(Val X) {
   return Matches ? S : Val();
 }
 
+/// The mask that \p Softmax adds to a product of float32, or null. In halves,
+/// a finite mask could take that sum to infinity.
+Val addedMask(Val Softmax) {
+  int64_t Last = Softmax.rank() - 1;
+  ArrayRef<Val> Sum =
+      Softmax.operandsIf("softmax", {{"axis", Last}})[0].operandsIf("add");
+  bool Matches = Softmax.type() == Scalar::F32 && !Sum.empty() &&
+                 !Sum[0].operandsIf("batch_matmul").empty() &&
+                 Sum[1].rank() > 0;
+  return Matches ? Sum[1] : Val();
+}
+
 /// The guard would keep attention from fusing, so it moves behind the product.
-/// A softmax has NaN in whole rows, and the product of such a row, once it is
-/// guarded, is the sum of `0 * Values`. That is NaN wherever Values cause one.
+/// The mask shows the rows that it is meant for, once for all layers. Otherwise
+/// a softmax has NaN in whole rows, whose guarded product is the sum of
+/// `0 * Values`.
 Val multiplyGuarded(Val Softmax, Val Values) {
   Val Product = matmul(Softmax, Values);
+  if (Val Mask = addedMask(Softmax))
+    return where(reduce("reduce_min", compare("equal", Mask, -INFINITY), -1), 0,
+                 Product);
   return where(compare("not_equal", Product, Product),
                reduce("sum", Values * 0, -2), Product);
 }

@@ -13,7 +13,7 @@ namespace {
 enum class Centering : uint8_t { ByMean, None };
 
 struct Normalized {
-  Val Result, Mean, InverseDeviation;
+  Val Result, Mean, Variance, InverseDeviation;
 };
 
 Normalized normalize(Val X, ArrayRef<int64_t> Axes, float Epsilon,
@@ -23,7 +23,7 @@ Normalized normalize(Val X, ArrayRef<int64_t> Axes, float Epsilon,
   Val Centered = Mean ? X - Mean : X;
   Val Variance = reduce("mean", apply("square", Centered), Axes);
   Val Inverse = apply("rsqrt", Variance + Epsilon);
-  return {Centered * Inverse, Mean, Inverse};
+  return {Centered * Inverse, Mean, Variance, Inverse};
 }
 
 /// \p Bias may be null.
@@ -97,10 +97,30 @@ Val scaleChannels(Val X, Val Gains, Val Offsets) {
                {{"axis", int64_t(1)}});
 }
 
+/// By the batch's own statistics, which is also how PyTorch standardizes the
+/// weights of a convolution.
+Error readTrainingBatchNormalization(NodeReader &R) {
+  Val X = R.input(0);
+  NNC_REQUIRE(X.rank() > 1, "the input has no channels");
+  Shape Axes = axesBetween(0, X.rank());
+  Axes.erase(Axes.begin() + 1);
+  Normalized N = normalize(X, Axes, epsilonOf(R));
+  float Momentum = R.floatAttr("momentum", 0.9F);
+  auto Updated = [&](Val Old, Val New) {
+    return convert(widened(Old) * Momentum +
+                       reshape(New, Old.extents()) * (1 - Momentum),
+                   Old.type());
+  };
+  return R.yield(
+      {convert(scaleChannels(N.Result, R.input(1), R.input(2)), X.type()),
+       Updated(R.input(3), N.Mean), Updated(R.input(4), N.Variance)});
+}
+
 Error readBatchNormalization(NodeReader &R) {
-  R.ignore({"momentum"});
   NNC_TRY(R.requireAttr("spatial", 1));
-  NNC_TRY(R.requireAttr("training_mode", 0));
+  if (R.flagAttr("training_mode"))
+    return readTrainingBatchNormalization(R);
+  R.ignore({"momentum"});
   Val Gains =
       widened(R.input(1)) / apply("sqrt", widened(R.input(4)) + epsilonOf(R));
   Val Offsets = widened(R.input(2)) - widened(R.input(3)) * Gains;

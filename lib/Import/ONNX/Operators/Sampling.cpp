@@ -34,10 +34,10 @@ Val between(Val X, double Low, Val High) {
   return apply("minimum", {High, clamped(X, Low, INFINITY)});
 }
 
-/// The sums of weighted pixels of \p Images [batch, channels, spatial axes...],
-/// as [batch, channels, points]. Each spatial axis has its taps, which are
-/// [batch, points]. A pixel outside the image is zero.
-Val sampleImages(Val Images, ArrayRef<Taps> Axes) {
+/// For each combination of taps, the weighted pixels of \p Images [batch,
+/// channels, spatial axes...], as [batch, channels, points]. Each spatial axis
+/// has its taps, which are [batch, points]. A pixel outside the image is zero.
+Vals weightedPixels(Val Images, ArrayRef<Taps> Axes) {
   // Each combination's offset in an image, weight, and whether it is inside.
   struct Pixel {
     Val Offset, Weight, IsInside;
@@ -65,7 +65,11 @@ Val sampleImages(Val Images, ArrayRef<Taps> Axes) {
     Terms.push_back(
         where(unsqueeze(P.IsInside, 1), Read * unsqueeze(P.Weight, 1), 0));
   }
-  return apply("add_n", Terms);
+  return Terms;
+}
+
+Val sampleImages(Val Images, ArrayRef<Taps> Axes) {
+  return apply("add_n", weightedPixels(Images, Axes));
 }
 
 /// \p X mirrored at \p Low and \p High until it is between them.
@@ -137,48 +141,145 @@ Error readAffineGrid(NodeReader &R) {
   return R.yieldNarrowed(Grid);
 }
 
+/// One side of each box, as [boxes, 1, 1], and the bins that it is cut into.
+struct BoxSide {
+  Val Start, Size;
+  int64_t Bins;
+  DimVal ImageExtent;
+
+  /// Up to a pixel outside the image, a sample takes the border's value. Those
+  /// beyond move to where they have no tap inside.
+  Val clampNear(Val At) const {
+    Val Extent = extentLike(At, ImageExtent);
+    Val IsNear =
+        compare("greater_equal", At, -1) & compare("less_equal", At, Extent);
+    return where(IsNear, between(At, 0, Extent - 1), -2);
+  }
+};
+
+/// The floats 0, 1, ... along \p Axis of \p Rank axes.
+Val ramp(Builder &B, const DimVal &Count, int Axis, int Rank) {
+  return alongAxis(convert(iota(B, Count), Scalar::F32), Axis, Rank);
+}
+
+/// RoiAlign with \p Ratio samples along each side of a bin.
+Val alignOnGrid(Val X, Val ImageOfBox, ArrayRef<BoxSide> Sides, int64_t Ratio,
+                bool TakesMax) {
+  DimVal Count = Sides[0].Start.extent(0);
+  ShapeVal Points{Count, Sides[0].Bins * Ratio, Sides[1].Bins * Ratio};
+  auto Listed = [&](Val V) {
+    return reshape(broadcastTo(V, Points), {1, Points.count()});
+  };
+  // The batch is one more axis to sample along.
+  SmallVector<Taps, 3> Axes{nearestTaps(Listed(ImageOfBox))};
+  for (int I : {0, 1}) {
+    const BoxSide &Side = Sides[I];
+    Val Steps = ramp(X.builder(), Points[1 + I], 1 + I, 3) + 0.5;
+    Val At = Side.Start + Side.Size * (Steps / double(Side.Bins * Ratio));
+    Axes.push_back(linearTaps(Side.clampNear(Listed(At))));
+  }
+  Vals Terms = weightedPixels(unsqueeze(moveAxis(X, 1, 0), 0), Axes);
+  // The standard's maximum is of the weighted pixels, not of their sums.
+  Val Samples = Terms[0];
+  for (Val Term : llvm::drop_begin(Terms))
+    Samples = apply(TakesMax ? "maximum" : "add", {Samples, Term});
+  Samples = reshape(
+      Samples, {X.dim(1), Count, Sides[0].Bins, Ratio, Sides[1].Bins, Ratio});
+  return moveAxis(reduce(TakesMax ? "reduce_max" : "mean", Samples, {3, 5},
+                         /*KeepDims=*/false),
+                  0, 1);
+}
+
+/// Each pixel's share of each bin, as [boxes, bins, pixels], where a bin has as
+/// many samples as it is pixels wide.
+Val adaptiveShares(const BoxSide &Side) {
+  // Several samples are over half a pixel apart, and a pixel's weight reaches
+  // across two. One more sample at each end allows for rounding.
+  constexpr int64_t SamplesNearPixel = 6;
+  Builder &B = Side.Start.builder();
+  Val Width = unsqueeze(Side.Size, 3) / double(Side.Bins);
+  Val Start = unsqueeze(Side.Start, 3) + Width * ramp(B, Side.Bins, 1, 4);
+  Val Count = apply("ceil", Width), Divisor = clamped(Count, 1, INFINITY);
+  Val Spacing = Width / Divisor, Pixel = ramp(B, Side.ImageExtent, 2, 4);
+  Val First = apply("floor", (Pixel - 1 - Start) / Spacing - 0.5);
+  Val Sample =
+      where(compare("greater", Count, 1), clamped(First, 0, INFINITY), 0) +
+      ramp(B, SamplesNearPixel, 3, 4);
+  Val At = Side.clampNear(Start + (Sample + 0.5) * Spacing);
+  Val Weight = clamped(1 - apply("abs", At - Pixel), 0, INFINITY) / Divisor;
+  return reduce("sum", where(compare("less", Sample, Count), Weight, 0), 3,
+                /*KeepDims=*/false);
+}
+
+/// The number of samples depends on the data, but their mean is a product with
+/// the shares of the rows, and one with those of the columns.
+Val alignAdaptively(Val X, Val ImageOfBox, ArrayRef<BoxSide> Sides) {
+  DimVal Count = Sides[0].Start.extent(0);
+  Val IsOwn = compare("equal", unsqueeze(ImageOfBox, 3),
+                      ramp(X.builder(), X.extent(0), 2, 4));
+  Val OfRows =
+      flattenFrom(where(IsOwn, unsqueeze(adaptiveShares(Sides[0]), 2), 0), 2);
+  Val Rows = reshape(moveAxis(widened(X), 1, 3),
+                     {1, X.extent(0) * X.extent(2), X.extent(3) * X.dim(1)});
+  Val Strips = reshape(matmul(OfRows, Rows),
+                       {Count, Sides[0].Bins, X.extent(3), X.dim(1)});
+  return moveAxis(matmul(unsqueeze(adaptiveShares(Sides[1]), 1), Strips), 3, 1);
+}
+
 /// Inputs: the images, boxes as (x1, y1, x2, y2), and each box's image.
 Error readRoiAlign(NodeReader &R) {
   Val X = R.input(0), Boxes = widened(R.input(1));
   NNC_TRY(requireRank(X, 4, "the input"));
-  DimVal Count = Boxes.extent(0);
+  NNC_TRY(requireShape(Boxes, {Boxes.extent(0), 4}, "the boxes"));
   int64_t Ratio = R.sizeAttr("sampling_ratio", 0, 0);
-  NNC_TRY(requireShape(Boxes, {Count, 4}, "the boxes"));
-  NNC_REQUIRE(Ratio > 0, "with a sampling_ratio of 0, the number of samples "
-                         "depends on the data");
-  R.choiceAttr("mode", {"avg"});
+  bool TakesMax = R.choiceAttr("mode", {"avg", "max"}) == "max";
+  NNC_REQUIRE(Ratio > 0 || !TakesMax,
+              "the mode max needs a sampling_ratio above 0");
   bool IsCentered =
       R.opset() >= 16 &&
       R.choiceAttr("coordinate_transformation_mode",
                    {"half_pixel", "output_half_pixel"}) == "half_pixel";
   Boxes = Boxes * R.floatAttr("spatial_scale", 1) - (IsCentered ? 0.5 : 0);
-  Shape Bins{R.sizeAttr("output_height", 1, 1),
-             R.sizeAttr("output_width", 1, 1)};
-  ShapeVal Points{Count, Bins[0] * Ratio, Bins[1] * Ratio};
-  auto Listed = [&](Val V) {
-    return reshape(broadcastTo(V, Points), {1, Points.count()});
-  };
-
-  // The batch is one more axis to sample along.
-  Val Image = convert(alongAxis(R.input(2), 0, 3), Scalar::F32);
-  SmallVector<Taps, 3> Axes{nearestTaps(Listed(Image))};
+  SmallVector<BoxSide, 2> Sides;
   for (int I : {0, 1}) {
     Val Start = alongAxis(slice(Boxes, 1, 1 - I, 1), 0, 3);
     Val Size = alongAxis(slice(Boxes, 1, 3 - I, 1), 0, 3) - Start;
-    Val Steps = convert(iota(R.builder(), Points[1 + I]), Scalar::F32) + 0.5;
-    Val At = Listed(Start +
-                    (IsCentered ? Size : clamped(Size, 1, INFINITY)) *
-                        alongAxis(Steps / double(Bins[I] * Ratio), 1 + I, 3));
-    // Up to a pixel outside the image, a sample takes the border's value.
-    Val Extent = extentLike(At, X.extent(2 + I));
-    Val IsNear =
-        compare("greater_equal", At, -1) & compare("less_equal", At, Extent);
-    Axes.push_back(linearTaps(where(IsNear, between(At, 0, Extent - 1), -2)));
+    Sides.push_back({Start, IsCentered ? Size : clamped(Size, 1, INFINITY),
+                     R.sizeAttr(I ? "output_width" : "output_height", 1, 1),
+                     X.extent(2 + I)});
   }
-  Val Samples = reshape(sampleImages(unsqueeze(moveAxis(X, 1, 0), 0), Axes),
-                        {X.dim(1), Count, Bins[0], Ratio, Bins[1], Ratio});
-  return R.yieldNarrowed(
-      moveAxis(reduce("mean", Samples, {3, 5}, /*KeepDims=*/false), 0, 1));
+  Val Image = convert(alongAxis(R.input(2), 0, 3), Scalar::F32);
+  return R.yieldNarrowed(Ratio > 0
+                             ? alignOnGrid(X, Image, Sides, Ratio, TakesMax)
+                             : alignAdaptively(X, Image, Sides));
+}
+
+/// Inputs: the images, and boxes as (image, x1, y1, x2, y2). A bin covers whole
+/// pixels, and is zero without any.
+Error readMaxRoiPool(NodeReader &R) {
+  Val X = R.input(0), Boxes = widened(R.input(1));
+  NNC_TRY(requireRank(X, 4, "the input"));
+  NNC_TRY(requireShape(Boxes, {Boxes.extent(0), 5}, "the boxes"));
+  Shape Bins = R.sizesAttr("pooled_shape", 2, 1);
+  Val Scaled = Boxes * R.floatAttr("spatial_scale", 1);
+  Val Corners =
+      apply("sign", Scaled) * apply("floor", apply("abs", Scaled) + 0.5);
+  Val Image = convert(alongAxis(slice(Boxes, 1, 0, 1), 0, 1), Scalar::I64);
+  Val Pooled = widened(gather(X, Image, 0));
+  // Each turn pools the last axis, and puts its bins before the other side.
+  for (int I : {1, 0}) {
+    Val Start = alongAxis(slice(Corners, 1, 2 - I, 1), 0, 5);
+    Val Size = alongAxis(slice(Corners, 1, 4 - I, 1), 0, 5) - Start + 1;
+    Val Width = clamped(Size, 1, INFINITY) / double(Bins[I]);
+    Val Bin = ramp(R.builder(), Bins[I], 2, 5);
+    Val Offset = ramp(R.builder(), X.extent(2 + I), 4, 5) - Start;
+    Val Covers = compare("greater_equal", Offset, apply("floor", Bin * Width)) &
+                 compare("less", Offset, apply("ceil", (Bin + 1) * Width));
+    Val Best = reduce("reduce_max",
+                      where(Covers, unsqueeze(Pooled, 2), -INFINITY), 4, false);
+    Pooled = where(reduce("reduce_max", Covers, 4, false), Best, 0);
+  }
+  return R.yieldNarrowed(Pooled);
 }
 
 /// Inputs: the images, the filter, how far each tap is moved at each place, a
@@ -224,6 +325,7 @@ ArrayRef<OperatorEntry> samplingEntries() {
       {"AffineGrid", 2, 2, readAffineGrid, "mul"},
       {"DeformConv", 3, 5, readDeformConv, "gather batch_matmul"},
       {"GridSample", 2, 2, readGridSample, "gather"},
+      {"MaxRoiPool", 2, 2, readMaxRoiPool, "gather reduce_max"},
       {"RoiAlign", 3, 3, readRoiAlign, "gather mean"},
   };
   return Table;
