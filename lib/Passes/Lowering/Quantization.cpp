@@ -153,14 +153,27 @@ Expr dequantize(Expr Code, const Quantization &Quant, ArrayRef<Expr> At) {
          perChannel(Quant.Scales, channelOf(Quant, At));
 }
 
+/// `saturate(rint(Steps) + Zero)`, and the lowest code for NaN. It avoids a
+/// conversion, which a GPU does at an eighth of the rate of an addition.
+static Expr roundToByte(Expr Steps, int64_t Zero, Scalar To) {
+  // Added to this, a float is rounded to a whole number in its low bits.
+  constexpr float Rounder = 0x1.8p23F;
+  int64_t Lowest = To == Scalar::I8 ? INT8_MIN : 0, Low = Lowest - Zero;
+  Expr Inside = min(float(Low + UINT8_MAX), max(float(Low), Steps));
+  Expr Bits = bitcast(Scalar::I32, Inside + Rounder);
+  return cast(To, ((Bits - Low) & UINT8_MAX) + Lowest);
+}
+
 Expr quantize(Expr Real, const TensorType &To, ArrayRef<Expr> At, Op Round) {
   if (isFloat(To.Element))
     return cast(To.Element, Real);
   if (!To.Quant)
     return saturate(To.Element, cast(Scalar::I64, math(Round, Real)));
-  Expr Steps = math(
-      Round, divideExactly(Real, To.Quant.Scales, channelOf(To.Quant, At)));
-  return offsetSaturating(cast(Scalar::I32, Steps), zeroPointAt(To.Quant, At),
+  Expr Steps = divideExactly(Real, To.Quant.Scales, channelOf(To.Quant, At));
+  Expr Zero = zeroPointAt(To.Quant, At);
+  if (Round == Op::RoundEven && is8Bit(To.Element) && Zero.is(Op::Const))
+    return roundToByte(Steps, *Zero.asInt(), To.Element);
+  return offsetSaturating(cast(Scalar::I32, math(Round, Steps)), Zero,
                           To.Element);
 }
 

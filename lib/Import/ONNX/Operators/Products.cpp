@@ -10,6 +10,27 @@ std::optional<double> commonZero(Val Zero) {
   return Zero ? uniformValue(Zero) : 0;
 }
 
+/// `Real / Step`, if \p Real is a sum of a few dequantized tensors and
+/// constants; else null. The division then moves into their scales, as in the
+/// integer kernels of ONNX Runtime.
+Val foldDivision(Val Real, double Step, int Levels = 2) {
+  Builder &B = Real.builder();
+  if (ArrayRef<Val> Sum = Real.operandsIf("add"); !Sum.empty() && Levels > 0) {
+    Val Left = foldDivision(Sum[0], Step, Levels - 1);
+    if (!Left)
+      return {};
+    Val Right = B.evaluate(Sum[1]) ? Sum[1] / Step
+                                   : foldDivision(Sum[1], Step, Levels - 1);
+    return Right ? Left + Right : Val();
+  }
+  ArrayRef<Val> Product = Real.operandsIf("mul");
+  ArrayRef<Val> Codes =
+      Product.empty() ? Product : Product[0].operandsIf("cast");
+  if (Codes.empty() || !isInteger(Codes[0].type()) || !B.evaluate(Product[1]))
+    return {};
+  return Product[0] * (Product[1] / Step);
+}
+
 } // namespace
 
 Val multiplyAsNumPy(Val A, Val B, function_ref<Val(Val, Val)> Multiply) {
@@ -59,6 +80,8 @@ Val quantizeLinear(Val Real, Val Scale, Val Zero, Scalar To) {
   std::optional<double> Step = uniformValue(Scale), Offset = commonZero(Zero);
   // The graph's operator divides exactly on every device.
   if (Step && Offset && std::isnormal(float(*Step)) && *Step > 0) {
+    if (Val Steps = foldDivision(Real, *Step))
+      std::tie(Real, Step) = std::pair(Steps, 1);
     TensorType Codes{To, {}, {{float(*Step)}, {int32_t(*Offset)}}};
     return convert(Real.builder().emit("quantize", Real, Codes,
                                        {{"ties_to_even", int64_t(1)}})[0],

@@ -36,8 +36,7 @@ Val perTensor(NodeReader &R, size_t I, bool IsRequired = false) {
 Val requantize(NodeReader &R, Val Sums, Val Gain, size_t ScaleAt) {
   Val Zero = perTensor(R, ScaleAt + 1, /*IsRequired=*/true);
   Val Steps = convert(Sums, Scalar::F32) * (Gain / perTensor(R, ScaleAt, true));
-  return convert(apply("round", Steps) + convert(Zero, Scalar::F32),
-                 Zero.type());
+  return quantizeLinear(Steps, numberLike(Steps, 1), Zero, Zero.type());
 }
 
 Expected<Val> convolveCodes(NodeReader &R, Val X, size_t ZeroAt, Val Filter,
