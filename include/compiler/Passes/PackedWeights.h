@@ -9,8 +9,9 @@ namespace nnc {
 
 constexpr int WordBits = 32;
 
-/// The two's complement code at bit \p Offset of \p Word, as a float.
-Expr floatOfCode(Expr Word, Expr Offset, int Bits);
+/// The two's complement code at bit \p Offset of \p Word, less any \p
+/// ZeroPoint, as a float.
+Expr floatOfCode(Expr Word, Expr Offset, int Bits, Expr ZeroPoint = {});
 
 } // namespace nnc
 

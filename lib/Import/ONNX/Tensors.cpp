@@ -210,6 +210,20 @@ Expected<Data> TensorReader::storedBytes(const schema::Tensor &Stored,
              : narrowField(Stored.int32_data(), Bytes);
 }
 
+Expected<Data> TensorReader::flippedCopy(const Data &Bytes,
+                                         uint8_t Flipped) const {
+  ArrayRef<uint8_t> From = Bytes.bytes();
+  auto &[Original, Copy] = Copies[{From.data(), From.size(), Flipped}];
+  if (Copy)
+    return Copy;
+  NNC_TRY(B.Memory.spend(From.size()));
+  std::vector<uint8_t> To = From.vec();
+  for (uint8_t &Byte : To)
+    Byte ^= Flipped;
+  Original = Bytes;
+  return Copy = Data::from(std::move(To));
+}
+
 Expected<Val> TensorReader::read(const schema::Tensor &Stored) {
   NNC_LET(Type, storedType(Stored.data_type()));
   Shape Dims(Stored.dims().begin(), Stored.dims().end());
@@ -224,6 +238,7 @@ Expected<Val> TensorReader::read(const schema::Tensor &Stored) {
               formatList(Dims), Needed);
 
   Scalar Held = *Type.Held;
+  Data AsStored = Contents;
   if (!Type.isExact() || Held == Scalar::Bool) {
     NNC_TRY(B.Memory.spend(Count * byteSize(Held)));
     Contents = Held == Scalar::Bool ? readFlags(Bytes)
@@ -233,7 +248,7 @@ Expected<Val> TensorReader::read(const schema::Tensor &Stored) {
   }
   Val Constant = B.constant({Held, Dims, {}}, Contents);
   if (Type.Bits < 8)
-    Packed.insert(Constant.key());
+    Packed[Constant.key()] = AsStored;
   return Constant;
 }
 

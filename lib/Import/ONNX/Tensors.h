@@ -34,7 +34,12 @@ public:
 
   Expected<Val> read(const schema::Tensor &Stored);
   /// Whether \p X is a constant whose elements had fewer than 8 bits.
-  bool wasPacked(Val X) const { return Packed.contains(X.key()); }
+  bool wasPacked(Val X) const { return Packed.count(X.key()); }
+  /// Those elements as the file has them.
+  Data packedBytes(Val X) const { return Packed.lookup(X.key()); }
+  /// An aligned copy of \p Bytes, each exclusive-ored with \p Flipped. All
+  /// readers of the same bytes get the same copy.
+  Expected<Data> flippedCopy(const Data &Bytes, uint8_t Flipped) const;
 
 private:
   Expected<Data> storedBytes(const schema::Tensor &Stored, int Bits);
@@ -45,7 +50,11 @@ private:
   std::shared_ptr<const void> Owner;
   std::string ModelPath;
   std::map<llvm::sys::fs::UniqueID, Data> Files;
-  llvm::DenseSet<const void *> Packed;
+  llvm::DenseMap<const void *, Data> Packed;
+  /// The original, which keeps its address taken, and the copy.
+  mutable std::map<std::tuple<const void *, size_t, uint8_t>,
+                   std::pair<Data, Data>>
+      Copies;
 };
 
 } // namespace nnc::onnx

@@ -48,9 +48,15 @@ Tensor lazyMatrix(Lowering &L, const Shape &Dims, bool StaysEncoded,
 /// The first operand is a matrix of halves, or of words whose rows hold signed
 /// codes of `bits` each, the first in the lowest bits. The result has the codes
 /// as i8, or with a second operand their products with its scales. That has a
-/// scale for each block of a row, and a row for each row or one for all.
+/// scale for each block of a row, and a row for each row or one for all. A
+/// third has an i8 zero point for each scale. The products may be rounded to
+/// halves.
 Error lowerDecodeWeights(Lowering &L) {
   Tensor Stored = asStored(L.operand(0)), Scales = asStored(L.operand(1));
+  Tensor Zeros = asStored(L.operand(2));
+  NNC_REQUIRE(!Zeros || (Scales && Zeros.type() == Scalar::I8 &&
+                         Zeros.shape() == Scales.shape()),
+              "the zero points must be i8, and one for each scale");
   NNC_TRY(requireRank(Stored, 2, "the weights"));
   NNC_REQUIRE(Stored.size() > 0, "the weights must not be empty");
   if (Stored.type() == Scalar::F16 && !Scales)
@@ -64,9 +70,9 @@ Error lowerDecodeWeights(Lowering &L) {
   int64_t InWord = WordBits / Bits;
   Shape Dims{Stored.dim(0), Stored.dim(1) * InWord};
   NNC_TRY(verifyShape(Dims));
-  auto Decode = [&](const Index &At, auto Convert) {
+  auto Decode = [&](const Index &At, auto Convert, auto... More) {
     return Convert(Stored({At[0], At[1] / InWord}), At[1] % InWord * Bits,
-                   int(Bits));
+                   int(Bits), More...);
   };
   if (!Scales)
     return L.yield(lazyMatrix(L, Dims, false, [&](const Index &At) {
@@ -78,31 +84,35 @@ Error lowerDecodeWeights(Lowering &L) {
               "the scales {} are not floats for the blocks of {}",
               formatList(Scales.shape()), formatList(Dims));
   int64_t Block = Dims[1] / Scales.dim(1);
+  Scalar To = L.resultType().Element;
+  NNC_REQUIRE(isFloat(To), "the products must be floats, not {}", nameOf(To));
   return L.yield(lazyMatrix(L, Dims, true, [&](const Index &At) {
-    return Decode(At, floatOfCode) * Scales.broadcast({At[0], At[1] / Block});
+    Index OfBlock{At[0], At[1] / Block};
+    Expr Zero = Zeros ? Zeros.broadcast(OfBlock) : Expr();
+    return cast(To, Decode(At, floatOfCode, Zero) * Scales.broadcast(OfBlock));
   }));
 }
 
 } // namespace
 
-// It needs no conversion, which many GPUs run at an eighth
-// of the rate. The code, with its sign flipped, goes into the mantissa of the
-// power of two whose unit lies at that bit. Subtracting what a code of zero
-// gives is exact.
-Expr floatOfCode(Expr Word, Expr Offset, int Bits) {
+// It needs no conversion, which many GPUs run at an eighth of the rate. The
+// code, with its sign flipped, goes into the mantissa of the power of two whose
+// unit lies at that bit. Subtracting what a code of zero gives is exact.
+Expr floatOfCode(Expr Word, Expr Offset, int Bits, Expr ZeroPoint) {
   constexpr int HalfWord = 16, MantissaBits = 23, ExponentBias = 127;
   Expr Half = Word >> asUnsigned(Offset / HalfWord * HalfWord);
   Expr Shift = Offset % HalfWord;
   Expr Mask = asUnsigned((1 << Bits) - 1) << asUnsigned(Shift);
   Expr Zero = (asUnsigned(1 << (Bits - 1)) << asUnsigned(Shift)) |
               asUnsigned((ExponentBias + MantissaBits - Shift) << MantissaBits);
+  Expr Origin = bitcast(Scalar::F32, Zero);
   return bitcast(Scalar::F32, (Half & Mask) ^ Zero) -
-         bitcast(Scalar::F32, Zero);
+         (ZeroPoint ? Origin + cast(Scalar::F32, ZeroPoint) : Origin);
 }
 
 ArrayRef<Operator> packedWeightsOperators() {
   static constexpr Operator Table[] = {
-      {"decode_weights", 1, 2, 1, lowerDecodeWeights},
+      {"decode_weights", 1, 3, 1, lowerDecodeWeights},
   };
   return Table;
 }

@@ -25,6 +25,13 @@ void splitDepth(Stage &S, int64_t Inner) {
   S.InnerAxes = Parts;
 }
 
+/// Nothing is gained by rounding a weight that is never stored.
+Expr unrounded(Expr Weight) {
+  while (Weight.is(Op::Cast) && isFloat(Weight.operand(0).type()))
+    Weight = Weight.operand(0);
+  return Weight;
+}
+
 /// For one row on a processor: the lanes of a vector are the weights of a run.
 void vectorizeAlongDepth(Block &Steps, Stage &S, int64_t Run) {
   auto [Parts, Whole] =
@@ -45,10 +52,7 @@ void swapSides(Block &Steps, Stage &S, int64_t Run) {
                     [](Expr A, Expr B) { return A.extent() < B.extent(); });
   Transposed.append(Rows);
   Expr Operand = materialize(Steps, S, Transposed, widen(S.Operand));
-  // Nothing is gained by rounding a weight that is never stored.
-  Expr Weight = S.Factor;
-  while (Weight.is(Op::Cast) && isFloat(Weight.operand(0).type()))
-    Weight = Weight.operand(0);
+  Expr Weight = unrounded(S.Factor);
   S.Operand = widen(Weight);
   S.Factor = Operand;
   Rows.insert(Rows.end() - 1, S.Axes.back());
@@ -62,13 +66,20 @@ void adaptProduct(Block &Steps, Stage &S, int64_t Run, const Target &T) {
   // matrix unit then takes only if there are few.
   constexpr int64_t MinRowsToExpand = 256;
   int64_t Rows = elementCount(extentsOf(S.Axes)) / S.Axes.back().extent();
+  if (Expr Exact = unrounded(S.Factor); (Rows == 1 || T.Instructions) &&
+                                        Exact.type() != S.Factor.type() &&
+                                        !Exact.is(Op::Load)) {
+    S.Operand = widen(S.Operand);
+    S.Factor = Exact;
+  }
   if (T.Instructions && readFromPanels(Steps, S))
     return;
   if (Rows == 1) {
     if (T.isCPU())
       vectorizeAlongDepth(Steps, S, Run);
   } else if (!T.HasFastLocalMemory) {
-    swapSides(Steps, S, Run);
+    if (S.freeVariables().empty())
+      swapSides(Steps, S, Run);
   } else if (T.hasMatrixUnit() && S.Factor.type() == Scalar::F16 &&
              !S.Factor.is(Op::Load) && Rows >= MinRowsToExpand) {
     S.Factor = materialize(Steps, S, {S.Axes.back(), S.InnerAxes[0]}, S.Factor);
@@ -80,7 +91,7 @@ void adaptProduct(Block &Steps, Stage &S, int64_t Run, const Target &T) {
 void adaptToStoredWeights(Block &Steps, const Target &T) {
   for (Step &S : std::exchange(Steps, {})) {
     if (int64_t Run = runOfStoredWeights(S.Work);
-        Run != 0 && S.Work.freeVariables().empty())
+        Run != 0 && llvm::all_of(S.Work.freeVariables(), isHostComputable))
       adaptProduct(Steps, S.Work, Run, T);
     Steps.push_back(std::move(S));
   }

@@ -2,6 +2,8 @@
 
 #include "Products.h"
 
+#include "compiler/Passes/PackedWeights.h"
+
 namespace nnc::onnx {
 namespace {
 
@@ -117,6 +119,54 @@ Expected<Val> packedZeros(Val Given, Val Scales, int Bits) {
   return unpackCodes(Given, Scales.shape(), Bits, "the zero points");
 }
 
+/// A matrix of codes that are packed into bytes, in blocks along its rows.
+struct PackedMatrix {
+  Data Bytes;
+  int64_t Rows, Columns, Block;
+  int Bits;
+  bool IsSigned = false;
+};
+
+/// The values of \p M, decoded where they are read, so that the bundle and the
+/// device hold only the codes. Null unless each row is whole words and whole
+/// blocks, and the parameters are constant. \p Zeros, of the codes' type, are
+/// one for each scale; without them, zero is in the middle of the codes' range.
+Expected<Val> decodeOnUse(NodeReader &R, const PackedMatrix &M, Val Scales,
+                          Val Zeros) {
+  Builder &B = R.builder();
+  if (!M.Bytes || M.Rows == 0 || M.Columns == 0 || M.Columns % M.Block != 0 ||
+      M.Columns * M.Bits % WordBits != 0 ||
+      int64_t(M.Bytes.bytes().size()) / M.Rows * 8 != M.Columns * M.Bits ||
+      M.Bytes.bytes().size() % M.Rows != 0 || !isFloat(Scales.type()) ||
+      Scales.shape() != Shape{M.Rows, M.Columns / M.Block} ||
+      (Zeros && (!is8Bit(Zeros.type()) || Zeros.shape() != Scales.shape())))
+    return Val();
+  Data Factors = B.evaluate(Scales),
+       Offsets = Zeros ? B.evaluate(Zeros) : Data();
+  if (!Factors || (Zeros && !Offsets))
+    return Val();
+  // Flipping its top bit makes an unsigned code the signed one `code - Middle`.
+  int Middle = M.IsSigned ? 0 : 1 << (M.Bits - 1);
+  NNC_LET(Words, R.tensors().flippedCopy(
+                     M.Bytes, Middle * (UINT8_MAX / ((1 << M.Bits) - 1))));
+  if (Zeros) {
+    NNC_TRY(B.Memory.spend(Zeros.size()));
+    std::vector<uint8_t> Centered = Offsets.bytes().take_front(Zeros.size());
+    for (uint8_t &Zero : Centered)
+      Zero -= Middle;
+    Zeros = llvm::all_of(Centered, [](uint8_t Zero) { return Zero == 0; })
+                ? Val()
+                : B.constant({Scalar::I8, Scales.shape(), {}},
+                             Data::from(std::move(Centered)));
+  }
+  return applyAs(
+      Scales.type(), "decode_weights",
+      {B.constant({Scalar::U32, {M.Rows, M.Columns * M.Bits / WordBits}, {}},
+                  Words),
+       B.constant({Scales.type(), Scales.shape(), {}}, Factors), Zeros},
+      {{"bits", int64_t(M.Bits)}});
+}
+
 /// A times the transpose of weights [N, K], which are quantized in blocks along
 /// K. `accuracy_level` only permits less precision.
 Error readMatMulNBits(NodeReader &R) {
@@ -129,10 +179,37 @@ Error readMatMulNBits(NodeReader &R) {
   NNC_LET(Bits, codeBits(R));
   Val Scales = reshape(R.input(2), {N, int64_t(llvm::divideCeil(K, Block))});
   NNC_TRY(R.builder().takeProblem());
-  NNC_LET(Codes, unpackCodes(R.input(1), {N, K}, Bits, "the weights"));
   NNC_LET(Zeros, packedZeros(R.input(3), Scales, Bits));
-  Val Weights = dequantizeBlocks(Codes, Scales, Zeros, 1, Block, A.type());
+  Data Bytes = R.input(1).type() == Scalar::U8 && Scales.type() == A.type()
+                   ? R.builder().evaluate(R.input(1))
+                   : Data();
+  NNC_LET(Weights, decodeOnUse(R, {Bytes, N, K, Block, Bits}, Scales,
+                               R.input(3) ? Zeros : Val()));
+  if (!Weights) {
+    NNC_LET(Codes, unpackCodes(R.input(1), {N, K}, Bits, "the weights"));
+    Weights = dequantizeBlocks(Codes, Scales, Zeros, 1, Block, A.type());
+  }
   return R.yield(plusOptional(matmulTransposed(A, Weights), R.input(5)));
+}
+
+/// The table of a GatherBlockQuantized, if decodeOnUse() takes it.
+Expected<Val> decodeTableOnUse(NodeReader &R, int64_t Block, int Bits) {
+  Val Table = R.input(0), Scales = R.input(2), Zeros = R.input(3);
+  Builder &B = R.builder();
+  if (Table.rank() != 2 || !is8Bit(Table.type()) ||
+      (Zeros && Zeros.type() != Table.type()))
+    return Val();
+  PackedMatrix M{
+      R.tensors().packedBytes(Table), Table.dim(0), Table.dim(1), Block, Bits,
+      Table.type() == Scalar::I8};
+  // Codes with a type of their own have their zero at 0.
+  if (M.Bytes)
+    return decodeOnUse(R, M, Scales,
+                       Zeros ? Zeros : zeros(B, Table.type(), Scales.shape()));
+  M.Bytes = M.IsSigned ? Data() : B.evaluate(Table);
+  M.Columns *= 8 / Bits;
+  NNC_LET(Unpacked, Zeros ? packedZeros(Zeros, Scales, Bits) : Val());
+  return decodeOnUse(R, M, Scales, Unpacked);
 }
 
 /// Only the chosen rows are dequantized, so the table keeps its codes.
@@ -143,6 +220,11 @@ Error readGatherBlockQuantized(NodeReader &R) {
   NNC_LET(Along, normalizeAxis(R.intAttr("quantize_axis", 1), Table.rank()));
   NNC_REQUIRE(Axis != Along, "cannot gather along the quantized axis");
   NNC_TRY(requireRank(Scales, Table.rank(), "the scales"));
+  Val Rows = wrapIndices(R.input(1), Table.dim(Axis));
+  int64_t Block = R.sizeAttr("block_size", 1, 128);
+  NNC_LET(Whole, Axis == 0 ? decodeTableOnUse(R, Block, Bits) : Val());
+  if (Whole)
+    return R.yield(gather(Whole, Rows, Axis));
   if (!R.tensors().wasPacked(Table)) {
     NNC_REQUIRE(Along == Table.rank() - 1,
                 "codes in bytes must be quantized along the last axis");
@@ -153,12 +235,10 @@ Error readGatherBlockQuantized(NodeReader &R) {
     Table = Codes;
     Zeros = Unpacked;
   }
-  Val Rows = wrapIndices(R.input(1), Table.dim(Axis));
   auto Chosen = [&](Val X) { return X ? gather(X, Rows, Axis) : X; };
   return R.yield(dequantizeBlocks(Chosen(Table), Chosen(Scales), Chosen(Zeros),
                                   Along < Axis ? Along : Along - Table.rank(),
-                                  R.sizeAttr("block_size", 1, 128),
-                                  Scales.type()));
+                                  Block, Scales.type()));
 }
 
 } // namespace
@@ -170,9 +250,9 @@ ArrayRef<OperatorEntry> quantizationEntries() {
       {"QuantizeLinear", 2, 3, readQuantizeLinear, "quantize round"},
       {"com.microsoft.DequantizeLinear", 2, 3, readDequantizeLinear, "mul"},
       {"com.microsoft.GatherBlockQuantized", 3, 4, readGatherBlockQuantized,
-       "gather dequantize_blocks"},
+       "gather decode_weights dequantize_blocks"},
       {"com.microsoft.MatMulNBits", 3, 6, readMatMulNBits,
-       "dequantize_blocks fully_connected"},
+       "decode_weights dequantize_blocks fully_connected"},
       {"com.microsoft.QuantizeLinear", 2, 3, readQuantizeLinear,
        "quantize round"},
   };
