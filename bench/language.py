@@ -3,6 +3,7 @@
     python3 -m bench.language llama_1b:int4_b32 llama_1b:fp16 smollm2_135m:int8:generic
 
 A case is SIZE:ENCODING or SIZE:ENCODING:TARGET; bench/decoder.py lists the first two.
+With "onnx:" before it, the model is an ONNX file.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import numpy as np
 
 from bench.decoder import ENCODING, SIZES, Decoder
 from bench.export_decoder import write_decoder
+from bench.export_onnx_decoder import OnnxDecoder
 
 CAPACITY, PREFILL = 1024, 512
 # Decoding is timed from this many tokens to the end of the cache.
@@ -29,6 +31,7 @@ CHECKED_PROMPT, CHECKED_STEPS = 40, 3
 # Of the logits' peak; the cache and the prompt's products are in halves.
 TOLERANCE = 2e-2
 RUNS = 3
+ONNX = "onnx:"
 
 
 @dataclass
@@ -48,7 +51,7 @@ class Case:
     def compile(self, target: str) -> None:
         command = [
             self.nnc,
-            f"{self.folder}/model.tflite",
+            f"{self.folder}/model",
             "-o",
             f"{self.folder}/bundle",
         ]
@@ -61,10 +64,13 @@ class Case:
         self.compile_bytes = usage.ru_maxrss * 1024
 
     def prepare(self) -> "Case":
-        size, encoding, *target = self.name.split(":")
+        size, encoding, *target = self.name.removeprefix(ONNX).split(":")
         decoder = Decoder(SIZES[size], encoding)
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_decoder(decoder, self.folder / "model.tflite", CAPACITY, [PREFILL])
+        if self.name.startswith(ONNX):
+            OnnxDecoder(decoder, CAPACITY).write(self.folder / "model")
+        else:
+            write_decoder(decoder, self.folder / "model", CAPACITY, [PREFILL])
         ids = np.random.default_rng(1).integers(decoder.size.vocabulary, size=CAPACITY)
         for length in CHECKED_PROMPT, PREFILL, FILLED:
             np.save(self.folder / f"prompt{length}.npy", ids[:length])
@@ -85,7 +91,7 @@ class Case:
             self.generate(FILLED)["decode_tokens_per_s"] for _ in range(RUNS)
         )
         rate = self.generate(PREFILL, "--max-tokens=1")["prefill_tokens_per_s"]
-        size = (self.folder / "model.tflite").stat().st_size
+        size = (self.folder / "model").stat().st_size
         bundle = sum(path.stat().st_size for path in (self.folder / "bundle").iterdir())
         return (
             f"| {self.name} | {report['target']} | {decoding:.0f} "
@@ -105,7 +111,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="cases to prepare at once")
     args = parser.parse_args()
     for name in args.cases:
-        size, encoding, *_ = f"{name}:".split(":")
+        size, encoding, *_ = f"{name}:".removeprefix(ONNX).split(":")
         if size not in SIZES or not ENCODING.fullmatch(encoding):
             parser.error(f"there is no case {name}")
     cases = [Case(n, args.folder / n.replace(":", "-"), args.nnc) for n in args.cases]

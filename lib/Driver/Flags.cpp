@@ -132,6 +132,18 @@ std::string targetHelp() {
   return format("Targets: {} (default: native,generic)", Names);
 }
 
+Error setCacheLength(FlagState &S, StringRef Text) {
+  constexpr int64_t Longest = 1 << 20;
+  int64_t Length = 0;
+  if (Text.getAsInteger(10, Length) || Length < 2 || Length > Longest)
+    return usageError(
+        format("--cache-length takes a number from 2 to {}, not {}", Longest,
+               quoteName(Text)));
+  S.Sizes.CacheLength = Length;
+  S.OnlyGenerates = true;
+  return Error::success();
+}
+
 template <auto List> Error addNames(FlagState &S, StringRef Names) {
   for (StringRef Name : llvm::split(Names, ','))
     (S.*List).push_back(Name.str());
@@ -261,6 +273,9 @@ ArrayRef<CompileFlag> compileFlags() {
        addStatePair},
       {"only-generate", "", "Leave out a language model's own signatures",
        turnOn<&FlagState::OnlyGenerates>},
+      {"cache-length", "N",
+       "The same for an ONNX decoder, with a cache of N tokens (default: 2048)",
+       setCacheLength},
       {"no-relays", "", "Give each kernel a launch of its own",
        turnOn<&FlagState::NoPersistentKernels>},
       {"images", "auto|always|never",

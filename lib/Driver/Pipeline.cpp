@@ -16,13 +16,17 @@ template <typename T> Expected<T> withGroupedErrors(Expected<T> Result) {
   return Result;
 }
 
+bool changesSignatures(const CompileOptions &Options) {
+  return Options.Batch || !Options.Sizes.InputShapes.empty() ||
+         !Options.Keep.empty() || Options.KeepAll ||
+         !Options.StatePairs.empty() || Options.FindsStatePairs;
+}
+
 /// A bare model keeps its signatures, for callers who pass the cache
 /// themselves, and gets no further entries if the options change those.
 Error addGeneration(Graph &G, const CompileOptions &Options) {
   bool Only = Options.OnlyGenerates || !G.Attached.empty();
-  if (Options.Batch || !Options.Sizes.InputShapes.empty() ||
-      !Options.Keep.empty() || Options.KeepAll || !Options.StatePairs.empty() ||
-      Options.FindsStatePairs) {
+  if (changesSignatures(Options)) {
     NNC_REQUIRE(!Options.OnlyGenerates,
                 "--only-generate does not go with --batch, --input-shape, "
                 "--keep or --state");
@@ -38,6 +42,14 @@ Error addGeneration(Graph &G, const CompileOptions &Options) {
 }
 
 } // namespace
+
+ImportOptions importOptionsOf(const CompileOptions &Options) {
+  ImportOptions Sizes = Options.Sizes;
+  Sizes.Generation = Options.OnlyGenerates        ? ImportOptions::Only
+                     : changesSignatures(Options) ? ImportOptions::Never
+                                                  : ImportOptions::IfPossible;
+  return Sizes;
+}
 
 Error simplifyGraph(Graph &G) {
   NNC_TRY(findRowUpdates(G));
@@ -68,11 +80,12 @@ static Expected<Graph> prepareGraph(Expected<Graph> Imported,
 }
 
 Expected<Graph> loadGraph(StringRef ModelPath, const CompileOptions &Options) {
-  return prepareGraph(importModel(ModelPath, Options.Sizes), Options);
+  return prepareGraph(importModel(ModelPath, importOptionsOf(Options)),
+                      Options);
 }
 
 Expected<Graph> loadGraph(const Data &Model, const CompileOptions &Options) {
-  return prepareGraph(importModel(Model, Options.Sizes), Options);
+  return prepareGraph(importModel(Model, importOptionsOf(Options)), Options);
 }
 
 Error findRefusals(const Data &Model, const CompileOptions &Options) {

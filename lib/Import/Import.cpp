@@ -24,6 +24,8 @@ Expected<Graph> readAnyFormat(const Data &File, StringRef Path,
   NNC_REQUIRE(Options.Dimensions.empty(),
               "has no named dimensions, which only ONNX models have; use "
               "--input-shape");
+  NNC_REQUIRE(!Options.CacheLength, "has its cache's length, if any, from its "
+                                    "export; --cache-length is for ONNX");
   if (tflite::isModel(File.bytes()))
     return tflite::readModel(File);
   if (container::isLiteRTLM(Text))

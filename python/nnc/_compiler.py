@@ -132,6 +132,7 @@ def compile(
     input_shapes: Mapping[str, Sequence[Extent]] | None = None,
     dims: Mapping[str, Extent] | None = None,
     max_extent: int | None = None,
+    cache_length: int | None = None,
     tuning: PathLike | None = None,
 ) -> Path:
     """Compiles a model, given by path or as bytes, and returns the bundle's folder.
@@ -145,6 +146,7 @@ def compile(
         "precision": precision,
         "batch": batch,
         "max-extent": max_extent,
+        "cache-length": cache_length,
         "tuning": tuning and os.fspath(tuning),
     }
     flags = [

@@ -117,7 +117,7 @@ Error runPasses(CompileOptions Options) {
   int64_t Items = Options.Batch.value_or(1);
   if (isListed(BatchPass))
     Options.Batch.reset();
-  NNC_LET(G, importModel(ModelPath, Options.Sizes));
+  NNC_LET(G, importModel(ModelPath, importOptionsOf(Options)));
   if (!InputFolder.empty())
     NNC_TRY(simplifyGraph(G));
   NNC_TRY(configureGraph(G, Options));

@@ -45,6 +45,8 @@ struct CompileOptions {
   std::string EmbedName;
 };
 
+/// What the importer needs to know of \p Options.
+ImportOptions importOptionsOf(const CompileOptions &Options);
 /// Runs the passes on graphs.
 Error simplifyGraph(Graph &G);
 /// Changes the inputs and outputs of \p G as the options ask.

@@ -20,6 +20,11 @@ struct ImportOptions {
   std::vector<std::pair<std::string, Range>> Dimensions;
   /// Becomes Graph::MaxExtent.
   std::optional<int64_t> MaxExtent;
+  /// Whether an ONNX decoder gets the signatures that generation needs: beside
+  /// its own entry if the past has a range of lengths, or in its place.
+  enum : uint8_t { Never, IfPossible, Only } Generation = Never;
+  /// For Only: the tokens that its cache holds.
+  std::optional<int64_t> CacheLength;
   /// Asked only if those leave a size open: given the inputs' names, the shapes
   /// of the data at hand for them.
   std::function<Expected<OptionalShapes>(ArrayRef<std::string>)> SampleShapes;

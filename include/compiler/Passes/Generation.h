@@ -14,6 +14,8 @@ namespace generation {
 constexpr const char *EmbedderPrefix = "embedder.";
 /// Starts the names of a decoder's keys and values.
 constexpr const char *CachePrefix = "kv_cache_";
+/// Starts the names of signatures that an importer made for generation alone.
+constexpr const char *StandInPrefix = "standin.";
 } // namespace generation
 
 /// An input that the caller would feed with an output of the run before, by

@@ -2,6 +2,8 @@
 
 #include "Algebra.h"
 
+#include "Decoder.h"
+
 #include <numeric>
 
 namespace nnc::onnx {
@@ -281,6 +283,9 @@ Vals split(Val X, int Axis, const ShapeVal &Sizes) {
 }
 
 Val concatenate(ArrayRef<Val> Parts, int Axis) {
+  if (Val Rows =
+          Parts.size() == 2 ? appendToCache(Parts[0], Parts[1], Axis) : Val())
+    return Rows;
   return Parts.size() == 1
              ? Parts[0]
              : apply("concatenate", Parts, {{"axis", int64_t(Axis)}});

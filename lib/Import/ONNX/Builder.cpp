@@ -211,7 +211,8 @@ std::string Builder::define(Region &R, ArrayRef<Val> Arguments,
     R.Body.Arguments.push_back(idIn(R, X));
   for (Val X : MoreResults)
     R.Body.Results.push_back(idIn(R, X));
-  R.Body.Name = format("region{}", Result.Functions.size());
+  if (R.Body.Name.empty())
+    R.Body.Name = format("region{}", Result.Functions.size());
   Result.Functions.push_back(std::exchange(R.Body, {}));
   return Result.Functions.back().Name;
 }
@@ -226,7 +227,7 @@ Graph Builder::finish(Region &Main, ArrayRef<Val> Arguments) {
   std::rotate(All.begin(), All.end() - 1, All.end());
   All.front().Name = "main";
   All.front().IsEntry = true;
-  return std::move(Result);
+  return finish();
 }
 
 Val Builder::reject(Error Cause) {

@@ -136,12 +136,15 @@ public:
   Region &leave(ArrayRef<Val> Results);
   /// Goes on with a function that was left without results.
   void resume(Region &R) { Open.push_back(&R); }
-  /// Adds \p R to the graph, and returns its name. \p Arguments must include
+  /// Adds \p R to the graph, and returns its name, which is a new one unless it
+  /// has one. \p Arguments must include
   /// its free values; \p MoreResults follow those given to leave().
   std::string define(Region &R, ArrayRef<Val> Arguments,
                      ArrayRef<Val> MoreResults = {});
   /// The graph, whose entry is \p Main.
   Graph finish(Region &Main, ArrayRef<Val> Arguments);
+  /// The graph of the functions that were defined.
+  Graph finish() { return std::move(Result); }
   /// @}
 
   /// \name Problems
@@ -158,6 +161,15 @@ public:
   /// What new nodes stem from.
   Origin Source;
   Allowance Memory;
+
+  /// The cache behind a decoder's past, before and after the new rows are
+  /// written, and its rows that are then filled: see Decoder.h.
+  struct Cache {
+    int64_t Capacity = 0;
+    Val Whole = {}, Updated = {}, Present = {};
+  };
+  /// By the past's key. Empty unless a decoder's signature is being read.
+  llvm::DenseMap<const void *, Cache> Caches;
 
 private:
   Val add(Tensor Lowered, bool IsConstant = false);

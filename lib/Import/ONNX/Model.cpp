@@ -1,5 +1,6 @@
 //===- Model.cpp - Reads an ONNX model ------------------------------------===//
 
+#include "Decoder.h"
 #include "GraphReader.h"
 #include "Inputs.h"
 #include "ONNX.h"
@@ -23,21 +24,25 @@ Expected<Val> makeOutput(const schema::ValueInfo &Output, Val Result) {
   return Copy;
 }
 
-Expected<Vals> readMainGraph(ModelState &State, const schema::Model &Model,
-                             ArrayRef<Val> Arguments) {
+Expected<Vals> readNodes(ModelState &State, const schema::Model &Model,
+                         ArrayRef<Val> Arguments) {
   NNC_LET(Versions, readOpsets(Model.opset_import()));
   Expected<Vals> Results =
       GraphReader(State, Versions).readGraph(Model.graph(), Arguments);
-  if (!State.Refusals.empty()) {
-    llvm::consumeError(Results.takeError());
-    Error All = Error::success();
-    for (const std::string &Line : State.Refusals)
-      All = llvm::joinErrors(std::move(All), makeError(Line));
-    return All;
-  }
-  NNC_TRY(Results.takeError());
+  if (State.Refusals.empty())
+    return Results;
+  llvm::consumeError(Results.takeError());
+  Error All = Error::success();
+  for (const std::string &Line : State.Refusals)
+    All = llvm::joinErrors(std::move(All), makeError(Line));
+  return All;
+}
+
+Expected<Vals> readMainGraph(ModelState &State, const schema::Model &Model,
+                             ArrayRef<Val> Arguments) {
+  NNC_LET(Results, readNodes(State, Model, Arguments));
   Vals Outputs;
-  for (auto [Info, Result] : llvm::zip(Model.graph().output(), *Results)) {
+  for (auto [Info, Result] : llvm::zip(Model.graph().output(), Results)) {
     Expected<Val> Output = makeOutput(Info, Result);
     if (!Output)
       return withContext(Output.takeError(),
@@ -72,8 +77,19 @@ Expected<Graph> readModel(ArrayRef<uint8_t> File, StringRef Path,
 
   ModelState State(Model, File.size(), Path, Options.MaxExtent);
   Builder &B = State.Build;
-  std::vector<const schema::ValueInfo *> Inputs =
-      GraphReader::inputsOf(Model->graph());
+  const schema::Graph &G = Model->graph();
+  auto AddDecoder = [&](std::optional<int64_t> Capacity) {
+    return addDecoderSignatures(B, G, Capacity, [&](ArrayRef<Val> Arguments) {
+      return readNodes(State, *Model, Arguments);
+    });
+  };
+  if (Options.Generation == ImportOptions::Only) {
+    NNC_LET(Capacity, requestedCapacity(G, Options));
+    NNC_TRY(withContext(AddDecoder(Capacity), "cannot generate"));
+    return B.finish();
+  }
+
+  std::vector<const schema::ValueInfo *> Inputs = GraphReader::inputsOf(G);
   NNC_LET(Types, resolveInputs(Inputs, Options));
   B.enter();
   Vals Arguments;
@@ -82,7 +98,12 @@ Expected<Graph> readModel(ArrayRef<uint8_t> File, StringRef Path,
     B.name(Arguments.back(), Input->name());
   }
   NNC_LET(Outputs, readMainGraph(State, *Model, Arguments));
-  return B.finish(B.leave(Outputs), Arguments);
+  Region &Main = B.leave(Outputs);
+  // The model works without them, and `nnc generate MODEL` gives the reason.
+  if (std::optional<int64_t> Longest = longestConversation(G, Types);
+      Longest && Options.Generation == ImportOptions::IfPossible)
+    llvm::consumeError(AddDecoder(Longest));
+  return B.finish(Main, Arguments);
 }
 
 } // namespace nnc::onnx

@@ -82,7 +82,8 @@ bool foldComparison(Stage &S, Expr Comparison) {
   Expr Margin = Narrow.operand(1) - Narrow.operand(0) + int(Narrow.is(Op::Le));
   bool HoldsIfVisible = strideAlong(Margin, Key) == -1;
   Expr Keys = (HoldsIfVisible ? Margin : 1 - Margin) + Key;
-  return isHostComputable(Keys - Query) &&
+  // The first query's keys may follow from symbols, or from a cache's position.
+  return llvm::all_of(collect(Keys - Query, Op::Var), isSymbol) &&
          foldIfHiding(S, Comparison, HoldsIfVisible, !HoldsIfVisible, Keys);
 }
 

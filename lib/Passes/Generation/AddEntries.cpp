@@ -124,7 +124,10 @@ Expected<DecoderSignature> describeSignature(const Graph &G,
 
 /// The first decodes, and the others prefill.
 Expected<std::vector<DecoderSignature>> findSignatures(const Graph &G) {
-  const Function *Decode = G.findFunction("decode");
+  std::string Prefix = generation::StandInPrefix;
+  if (!G.findFunction(Prefix + "decode"))
+    Prefix.clear();
+  const Function *Decode = G.findFunction(Prefix + "decode");
   NNC_REQUIRE(Decode && Decode->IsEntry, "it has no signature \"decode\"");
   Expected<DecoderSignature> First = describeSignature(G, *Decode);
   NNC_TRY(withContext(First.takeError(), "its signature \"decode\""));
@@ -135,7 +138,7 @@ Expected<std::vector<DecoderSignature>> findSignatures(const Graph &G) {
   std::vector<DecoderSignature> All{*First};
   std::set<int64_t> Lengths{1};
   for (const Function &F : G.Functions) {
-    if (!F.IsEntry || !StringRef(F.Name).startswith("prefill"))
+    if (!F.IsEntry || !StringRef(F.Name).startswith(Prefix + "prefill"))
       continue;
     // Decoding alone gives the same, so one that does not fit is only slower.
     Expected<DecoderSignature> S = describeSignature(G, F);
@@ -245,8 +248,10 @@ Error addGenerationEntries(Graph &G) {
         (Method + "_token").str(), {}, {}, {}, {"generation", Method.str()}};
     Entries.push_back({Name.str(), true, {}, {}, {}, {Sampler}});
   }
-  for (Function &F : G.Functions)
+  for (Function &F : G.Functions) {
+    F.IsEntry &= !StringRef(F.Name).startswith(generation::StandInPrefix);
     decodeWeightsOnUse(F);
+  }
   llvm::move(Entries, std::back_inserter(G.Functions));
   llvm::for_each(G.Functions, fuseSmallJoins);
   NNC_TRY(verify(G));

@@ -1,7 +1,7 @@
 //===- SharedStorage.cpp - How a language model's tensors are stored ------===//
 //
 // A decoder reads all its weights for each token, so their size is its speed.
-// They keep the file's row-major layout and encoding, in which one copy serves
+// They keep the file's encoding, with a row for each result. So one copy serves
 // every entry, every target, and a table that is tied to the last product.
 //
 //===----------------------------------------------------------------------===//
@@ -22,32 +22,53 @@ bool isWeightMatrix(const Buffer *B) {
 }
 
 /// Replaces each load of a matrix of weights by what \p Change makes of it.
-void rewriteWeightLoads(Program &P, function_ref<Expr(Expr)> Change) {
-  for (Entry &E : P.Entries)
-    forEachStage(E.Body, [&](Stage &S) {
-      S.transform([&](Expr Root) {
-        return rewrite(Root, [&](Expr Part) {
-          return Part.is(Op::Load) && isWeightMatrix(Part.buffer())
-                     ? Change(Part)
-                     : Part;
-        });
-      });
+void rewriteWeightLoads(Stage &S, function_ref<Expr(Expr)> Change) {
+  S.transform([&](Expr Root) {
+    return rewrite(Root, [&](Expr Part) {
+      return Part.is(Op::Load) && isWeightMatrix(Part.buffer()) ? Change(Part)
+                                                                : Part;
     });
+  });
+}
+
+/// An entry with open extents is faster with float weights of its own, which
+/// its schedules pack.
+void forEachSharingStage(Program &P, function_ref<void(Stage &)> Visit) {
+  for (Entry &E : P.Entries)
+    if (E.Symbols.empty())
+      forEachStage(E.Body, Visit);
+}
+
+/// \p Load, with any formula of its buffer in its place.
+Expr throughFormula(Expr Load) {
+  const Buffer *B = Load.buffer();
+  return B->Formula ? substitute(B->Formula, B->FormulaAxes, Load.operands())
+                    : Load;
+}
+
+/// \p B as a \p Type, and perhaps transposed. It is computed as it is written.
+Buffer derivedMatrix(const Buffer *B, Scalar Type, bool Transposes) {
+  Shape Dims{B->Dims[Transposes], B->Dims[!Transposes]};
+  Index At = makeAxes("i", Dims);
+  Expr Element = throughFormula(load(B, {At[Transposes], At[!Transposes]}));
+  Buffer Derived{B->Name, Storage::Constant,  Type, Dims, {},
+                 At,      cast(Type, Element)};
+  Derived.HasFinalLayout = true;
+  return Derived;
 }
 
 /// Each entry has buffers of its own for the same bytes of the file.
 class WeightTable {
 public:
-  /// \p Load, from the one buffer that \p Make gives for its bytes.
-  Expr share(Expr Load, function_ref<Buffer(const Buffer &)> Make) {
-    const Buffer *B = Load.buffer();
+  /// The one buffer that \p Make gives for the bytes of \p B.
+  const Buffer *share(const Buffer *B, function_ref<Buffer()> Make) {
     const void *Identity = B;
     if (B->Contents)
       Identity = B->Contents.bytes().data();
     const Buffer *&Shared = Known[{Identity, B->Element, B->Dims}];
     if (!Shared)
-      Shared = Buffer::create(Make(*B));
-    return cast(Load.type(), load(Shared, Load.operands()));
+      Shared = Buffer::create(Make());
+    return Shared;
   }
 
 private:
@@ -94,11 +115,27 @@ bool generates(const Program &P) {
 }
 
 void fixWeightLayouts(Program &P) {
-  WeightTable Weights;
-  rewriteWeightLoads(P, [&](Expr Load) {
-    return Weights.share(Load, [](Buffer B) {
-      B.HasFinalLayout = true;
-      return B;
+  WeightTable Weights, Transposed;
+  forEachSharingStage(P, [&](Stage &S) {
+    rewriteWeightLoads(S, [&](Expr Load) {
+      // A table that is tied to the last product is transposed for it.
+      if (Expr Source = throughFormula(Load);
+          Source.is(Op::Load) && isWeightMatrix(Source.buffer()))
+        Load = Source;
+      const Buffer *B = Load.buffer();
+      if (!B->HasFinalLayout && isFloat(B->Element) && isMatrixProduct(S) &&
+          S.InnerAxes.size() == 1 && Load.operand(0) == S.InnerAxes[0] &&
+          Load.operand(1) == S.Axes.back())
+        return load(Transposed.share(
+                        B, [&] { return derivedMatrix(B, B->Element, true); }),
+                    {Load.operand(1), Load.operand(0)});
+      return load(Weights.share(B,
+                                [&] {
+                                  Buffer Fixed = *B;
+                                  Fixed.HasFinalLayout = true;
+                                  return Fixed;
+                                }),
+                  Load.operands());
     });
   });
 }
@@ -106,15 +143,14 @@ void fixWeightLayouts(Program &P) {
 void halveCachesAndWeights(Program &P) {
   halveCaches(P);
   WeightTable Weights;
-  rewriteWeightLoads(P, [&](Expr Load) {
-    if (Load.type() != Scalar::F32 || !Load.buffer()->Contents)
-      return Load;
-    return Weights.share(Load, [&](Buffer B) {
-      B.FormulaAxes = makeAxes("i", B.Dims);
-      B.Formula = cast(Scalar::F16, load(Load.buffer(), B.FormulaAxes));
-      B.Element = Scalar::F16;
-      B.Contents = {};
-      return B;
+  forEachSharingStage(P, [&](Stage &S) {
+    rewriteWeightLoads(S, [&](Expr Load) {
+      const Buffer *B = Load.buffer();
+      if (B->Element != Scalar::F32 || (B->Formula && isSmallerEncoded(B)))
+        return Load;
+      const Buffer *Halves = Weights.share(
+          B, [&] { return derivedMatrix(B, Scalar::F16, false); });
+      return widen(load(Halves, Load.operands()));
     });
   });
 }
@@ -123,19 +159,20 @@ void inlineDecoding(Program &P) {
   WeightTable Weights;
   auto Share = [&](Expr E) {
     return E.is(Op::Load) && E.buffer()->HasFinalLayout
-               ? Weights.share(E, [](const Buffer &B) { return B; })
+               ? load(Weights.share(E.buffer(), [&] { return *E.buffer(); }),
+                      E.operands())
                : E;
   };
-  rewriteWeightLoads(P, [&](Expr Load) {
+  auto Inline = [&](Expr Load) {
     const Buffer *B = Load.buffer();
     if (!B->Formula || !B->HasFinalLayout || !isSmallerEncoded(B))
       return Load;
-    return substitute(rewrite(B->Formula, Share), B->FormulaAxes,
-                      Load.operands());
-  });
-  // Halves that were widened only to be rounded again are read as they are.
+    return rewrite(throughFormula(Load), Share);
+  };
   for (Entry &E : P.Entries)
-    forEachStage(E.Body, [](Stage &S) {
+    forEachStage(E.Body, [&](Stage &S) {
+      rewriteWeightLoads(S, Inline);
+      // Halves that were widened only to be rounded again are read as they are.
       if (S.Factor && S.Factor.is(Op::Cast) && S.Factor.type() == Scalar::F16)
         S.Factor = castInside(Scalar::F16, S.Factor.operand(0));
     });

@@ -27,9 +27,12 @@ Expected<Tensor> matchResult(Lowering &L, const Tensor &Part) {
 /// The joined tensor as one map that reads every part and selects one. Unlike a
 /// copy for each part, it can fuse into its readers.
 Tensor selectAmong(Lowering &L, ArrayRef<Tensor> Parts, int Axis) {
-  Shape Dims = replaced(Parts[0].shape(), Axis, 0);
-  for (const Tensor &Part : Parts)
-    Dims[Axis] += Part.dim(Axis);
+  OpenShape Dims = replaced(Parts[0].extents(), Axis, 0);
+  for (const Tensor &Part : Parts) {
+    if (!Part.extent(Axis).is(Op::Const))
+      return L.concatenate(Parts, Axis);
+    Dims[Axis] = Dims[Axis] + Part.extent(Axis);
+  }
   return L.map(Dims, [&](const Index &At) {
     Expr Value;
     int64_t Start = 0;

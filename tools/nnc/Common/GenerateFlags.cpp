@@ -3,6 +3,7 @@
 #include "GenerateFlags.h"
 #include "Text.h"
 
+#include "compiler/Bundle/Generation.h"
 #include "compiler/Library/Library.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -30,6 +31,18 @@ std::string packageBesideProgram() {
   using llvm::sys::path::parent_path;
   std::string Folder = joinPath(parent_path(parent_path(Program)), "python");
   return isFolder(joinPath(Folder, "nnc")) ? Folder : "";
+}
+
+/// Exporters of ONNX save the tokenizer beside the model.
+std::string tokenizerBeside(StringRef Model, StringRef Bundle) {
+  std::string Folder = llvm::sys::path::parent_path(Model).str();
+  if (Folder.empty())
+    Folder = ".";
+  using llvm::sys::fs::exists;
+  return !isFolder(Model) && !exists(joinPath(Bundle, generation::ChatFile)) &&
+                 exists(joinPath(Folder, "tokenizer.json"))
+             ? Folder
+             : "";
 }
 
 } // namespace
@@ -122,15 +135,16 @@ Error GenerateFlags::runTextLayer(const TextRequest &Request) const {
       {"raw", Request.IsRaw},
       {"json", Request.PrintsJson}});
   const char *Named = getenv("NNC_PYTHON");
-  std::vector<std::string> Words{Named ? Named : "python3",
-                                 "-c",
-                                 TextLayerScript,
-                                 packageBesideProgram(),
-                                 Settings,
-                                 Folder,
-                                 Tokenizer,
-                                 System,
-                                 Request.Prompt.value_or("")};
+  std::vector<std::string> Words{
+      Named ? Named : "python3",
+      "-c",
+      TextLayerScript,
+      packageBesideProgram(),
+      Settings,
+      Folder,
+      Tokenizer.empty() ? tokenizerBeside(Path, Folder) : Tokenizer.getValue(),
+      System,
+      Request.Prompt.value_or("")};
   std::vector<char *> Arguments;
   for (std::string &Word : Words)
     Arguments.push_back(Word.data());

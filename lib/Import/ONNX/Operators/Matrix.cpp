@@ -75,6 +75,9 @@ Error readMatMul(NodeReader &R) {
   // With few queries, reading the values twice costs more than fusion saves.
   constexpr int64_t MinQueries = 8;
   Val Softmax = unguardedSoftmax(R.input(0));
+  // In a conversation, each query sees its own key.
+  if (Softmax && !R.builder().Caches.empty())
+    return R.yield(matmul(Softmax, R.input(1)));
   if (Softmax && Softmax.extent(-2).range().Max >= MinQueries &&
       R.input(1).rank() >= 2)
     return R.yield(multiplyGuarded(Softmax, R.input(1)));

@@ -124,6 +124,15 @@ Expected<Attention> groupedHeads(NodeReader &R) {
   return Attention{Query, Key, Value};
 }
 
+/// Each head over its root mean square, times \p Gains; \p X if those are null.
+Val normalizeHeads(Val X, Val Gains, float Epsilon) {
+  if (!Gains)
+    return X;
+  Val Wide = widened(X), Mean = reduce("mean", apply("square", Wide), -1);
+  Val Scaled = Wide * apply("rsqrt", Mean + Epsilon) * widened(Gains);
+  return convert(broadcastTo(Scaled, X.extents()), X.type());
+}
+
 /// A cache of \p Length tokens: the first \p Kept, [batch, 1, 1, 1], of \p
 /// Past, then \p New, and then zeros.
 Val updateCache(Val Past, Val New, Val Kept, const DimVal &Length) {
@@ -141,21 +150,26 @@ Val updateCache(Val Past, Val New, Val Kept, const DimVal &Length) {
 
 /// Inputs: Q, K, V, the past keys and values, each item's last position, the
 /// total length, the cosines and sines, the positions, and a bias of scores.
+/// Inputs 14 and 15 are the gains with which Q and K are normalized.
 Error readGroupQueryAttention(NodeReader &R) {
   Builder &B = R.builder();
-  NNC_TRY(R.refuseInputsFrom(11));
+  for (size_t I : {11, 12, 13})
+    NNC_REQUIRE(!R.input(I), "input {} is not supported", I);
+  NNC_TRY(R.refuseInputsFrom(16));
   for (StringRef Name : {"qk_output", "sliding_window_cache"})
     NNC_TRY(R.requireAttr(Name, 0));
   NNC_TRY(R.requireAttr("causal", 1));
-  // ONNX Runtime spells out these defaults. The norms' weights are refused.
+  // ONNX Runtime spells out these defaults.
   for (StringRef Name : {"k_quant_type", "v_quant_type"})
     R.choiceAttr(Name, {"NONE"});
-  R.ignore({"qk_norm_epsilon"});
   NNC_REQUIRE(R.intAttr("smooth_softmax") <= 0,
               "smooth_softmax is not supported");
   for (size_t I : {5, 6})
     NNC_REQUIRE(R.input(I), "input {} is missing", I);
   NNC_LET(A, groupedHeads(R));
+  float Epsilon = R.floatAttr("qk_norm_epsilon", 1e-6F);
+  A.Query = normalizeHeads(A.Query, R.input(14), Epsilon);
+  A.Key = normalizeHeads(A.Key, R.input(15), Epsilon);
   DimVal Total = DimVal::element(reshape(R.input(6), {}));
   NNC_REQUIRE(Total.range().Max > 0, "the total length must be positive");
   DimVal Tokens = A.Query.extent(2);
@@ -163,8 +177,11 @@ Error readGroupQueryAttention(NodeReader &R) {
   // A first prompt starts at 0, however much of it is padding.
   Val Lengths = alongAxis(convert(R.input(5), Scalar::I64), 0, 4) + 1;
   Val IsFirst = compare("equal", Tokens.value(B), Total.value(B));
-  Val Kept = Tokens == Total ? number(B, Scalar::I64, 0)
-                             : where(IsFirst, 0, Lengths - Tokens.value(B));
+  // A conversation has no padding, so its new tokens follow the whole past.
+  bool Appends = R.input(3) && R.input(4) && B.Caches.count(R.input(3).key());
+  Val Kept = Appends           ? R.input(3).extent(2).value(B)
+             : Tokens == Total ? number(B, Scalar::I64, 0)
+                               : where(IsFirst, 0, Lengths - Tokens.value(B));
   bool Interleaved = R.flagAttr("rotary_interleaved");
   if (R.flagAttr("do_rotary")) {
     NNC_REQUIRE(R.input(7) && R.input(8), "the cosines or sines are missing");
@@ -177,8 +194,10 @@ Error readGroupQueryAttention(NodeReader &R) {
       *X = rotatePairs(*X, Cosines, Sines, Interleaved);
   }
   DimVal Length = greatest(Total, R.input(3) ? R.input(3).extent(2) : 0);
-  A.Key = updateCache(R.input(3), A.Key, Kept, Length);
-  A.Value = updateCache(R.input(4), A.Value, Kept, Length);
+  for (auto [Past, Rows] :
+       {std::pair(R.input(3), &A.Key), std::pair(R.input(4), &A.Value)})
+    *Rows = Appends ? appendTokens(Past, *Rows)
+                    : updateCache(Past, *Rows, Kept, Length);
   NNC_TRY(A.check());
 
   A.Scale = R.floatAttr("scale");
