@@ -33,6 +33,18 @@ public:
     return It->second = Problem.empty() ? *Offset : 0;
   }
 
+  /// Must precede the end of a scope that made constants, as new ones may take
+  /// their addresses.
+  void forgetAllBut(const Program &P) {
+    auto Known = std::exchange(Offsets, decltype(Offsets)());
+    for (const Entry &E : P.Entries)
+      forEachStage(E.Body, [&](const Stage &S) {
+        for (Expr Load : S.loads())
+          if (auto It = Known.find(Load.buffer()); It != Known.end())
+            Offsets.insert(*It);
+      });
+  }
+
   Error takeError() const {
     return Problem.empty() ? Error::success() : makeError(Problem);
   }
@@ -72,7 +84,10 @@ Error addVariant(const Program &P, const Target &T,
     }
     return It->second;
   };
+  // A large model's kernels take about 100 MB for each target.
+  ExprScope OfVariant;
   OpenCLProgram Code = generateOpenCL(P, T, Place, Options.Measured.get());
+  Weights.forgetAllBut(P);
   auto Variant = std::make_unique<manifest::VariantT>(describeVariant(P, Code));
   Variant->source = Variant->target + ".cl";
   Variant->weights = std::move(Segments);
