@@ -192,3 +192,20 @@ def network(c):
     for _ in range(4):
         x = c.choose(*steps)(x)
     return c.add("Conv", x, c.floats(2, 4, 1, 1))
+
+
+@recipe()
+def fused_activations(c):
+    name, parameters = c.choose(
+        ("Relu", {}),
+        ("Sigmoid", {}),
+        ("LeakyRelu", {"alpha": 0.2}),
+        ("HardSigmoid", {"alpha": 0.3, "beta": 0.4}),
+    )
+    listed = {"activation_params": list(parameters.values())} if parameters else {}
+    named = {f"activation_{key}": value for key, value in parameters.items()}
+    layer = c.x(1, 3, 4, 4), c.floats(2, 3, 3, 3), c.floats(2), c.maybe(c.x(1, 2, 2, 2))
+    return [
+        *c.microsoft("FusedConv", *layer, activation=name, **listed),
+        *c.microsoft("FusedGemm", c.x(2, 3), c.floats(3, 4), activation=name, **named),
+    ]

@@ -190,3 +190,73 @@ def weights_in_blocks(c):
         ),
         c.add("DequantizeLinear", nibbles, scales, axis=1, block_size=16),
     ]
+
+
+@recipe()
+def weights_of_bitsandbytes(c):
+    rows, depth = c.between(1, 5), c.between(1, 40)
+    size = rows * depth
+    return c.microsoft(
+        "MatMulBnb4",
+        c.x(2, 3, depth),
+        c.codes("uint8", (size + 1) // 2),
+        c.scale(-(-size // 16)),
+        N=rows,
+        K=depth,
+        block_size=16,
+        quant_type=c.flag(),
+    )
+
+
+@recipe()
+def quantized_attention(c):
+    tokens, scale, zero = coded(c, "uint8", 2, 3, 6)
+    codes, scales, zeros = weights(c, 24, 6, 24)
+    lengths = c.maybe(c.given(np.int32(c.between(1, 3, 2))))
+    inputs = tokens, codes, c.floats(24), scale, scales, lengths, zero, zeros
+    return c.microsoft("QAttention", *inputs, num_heads=2, unidirectional=c.flag())
+
+
+@recipe()
+def quantized_embedding(c):
+    ids = [c.given(c.random.integers(0, n, (2, 4), "int32")) for n in (9, 2)]
+    shapes = (9, 6), (5, 6), (2, 6), (6,), (6,)
+    return c.microsoft(
+        "QEmbedLayerNormalization",
+        *ids,
+        *(c.codes("uint8", *shape) for shape in shapes),
+        c.given(np.int32([[1, 1, 0, 0], [1, 1, 1, 1]])),
+        *(c.scale() for _ in shapes),
+        *(c.codes("uint8") for _ in shapes),
+        outputs=2,
+    )
+
+
+@recipe()
+def quantized_lstm(c):
+    ways, units = c.between(1, 2), 3
+    each = c.choose([ways], [ways, 4 * units])
+    parameters = c.scale(*each), np.zeros(each, "int8")
+    return c.microsoft(
+        "DynamicQuantizeLSTM",
+        c.x(2, 2, 5),
+        c.codes("int8", ways, 5, 4 * units),
+        c.codes("int8", ways, units, 4 * units),
+        c.maybe(c.floats(ways, 8 * units)),
+        None,
+        c.maybe(c.x(ways, 2, units)),
+        None,
+        None,
+        *parameters * 2,
+        outputs=3,
+        hidden_size=units,
+        direction="bidirectional" if ways == 2 else c.choose("forward", "reverse"),
+    )
+
+
+@recipe(steps=1)
+def quantized_channels_last(c):
+    x, kernel = coded(c, "uint8", 1, 5, 4, 3), weights(c, 4, 4, 3, 2, 2)
+    return c.microsoft(
+        "QLinearConv", *x, *kernel, *result(c, "uint8", 9), channels_last=1
+    )

@@ -17,6 +17,17 @@ constexpr std::pair<StringRef, StringRef> Refused[] = {
     {"it is a loss, which serves training",
      "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss"},
     {"nnc does not decode GGUF's blocks", "DequantizePacked"},
+    {"it generates text; compile the decoder inside it",
+     "com.microsoft.BeamSearch com.microsoft.GreedySearch "
+     "com.microsoft.Sampling com.microsoft.WhisperBeamSearch"},
+    {"it depends on the data layouts of CUDA's kernels; export for the CPU",
+     "com.microsoft.DecoderMaskedMultiHeadAttention "
+     "com.microsoft.DecoderMaskedSelfAttention com.microsoft.PackedAttention "
+     "com.microsoft.PackedMultiHeadAttention com.microsoft.PagedAttention "
+     "com.microsoft.QOrderedAttention com.microsoft.QOrderedGelu "
+     "com.microsoft.QOrderedLayerNormalization com.microsoft.QOrderedMatMul "
+     "com.microsoft.RemovePadding com.microsoft.RestorePadding"},
+    {"nnc has no mixtures of experts", "com.microsoft.MoE com.microsoft.QMoE"},
     {"nnc has no loops over sequences", "SequenceMap"},
 };
 constexpr StringRef Unknown = "nnc does not know this operator";

@@ -100,6 +100,26 @@ template <bool ByTanh> Error readBiasedGelu(NodeReader &R) {
       gelu(plusOptional(widened(R.input(0)), widened(R.input(1))), ByTanh));
 }
 
+Error readGemmFastGelu(NodeReader &R) {
+  Val Product = widened(matmul(R.input(0), R.input(1)));
+  return R.yieldNarrowed(
+      gelu(plusOptional(Product, widened(R.input(2))), /*ByTanh=*/true));
+}
+
+/// The second half of each row gates the first.
+Error readBiasSplitGelu(NodeReader &R) {
+  Val X = widened(R.input(0)) + widened(R.input(1));
+  int64_t Half = X.dim(-1) / 2;
+  NNC_REQUIRE(X.dim(-1) % 2 == 0, "cannot halve rows of {}", X.dim(-1));
+  return R.yieldNarrowed(slice(X, -1, 0, Half) *
+                         gelu(slice(X, -1, Half, Half), /*ByTanh=*/false));
+}
+
+Error readBiasAdd(NodeReader &R) {
+  return R.yieldNarrowed(widened(R.input(0)) + widened(R.input(1)) +
+                         widened(R.input(2)));
+}
+
 /// Before opset 13, a row is all that follows the axis.
 Error yieldAlongRows(NodeReader &R, function_ref<Val(Val, int)> Function) {
   Val X = R.input(0);
@@ -145,8 +165,12 @@ ArrayRef<OperatorEntry> activationEntries() {
       {"SwiGLU", 2, 2, readSwish, "logistic"},
       {"Swish", 1, 1, readSwish, "logistic"},
       {"ThresholdedRelu", 1, 1, readThresholdedRelu, "select"},
+      {"com.microsoft.BiasAdd", 3, 3, readBiasAdd, "add"},
       {"com.microsoft.BiasGelu", 2, 2, readBiasedGelu<false>, "gelu"},
+      {"com.microsoft.BiasSplitGelu", 2, 2, readBiasSplitGelu, "gelu"},
       {"com.microsoft.FastGelu", 1, 2, readBiasedGelu<true>, "gelu"},
+      {"com.microsoft.GemmFastGelu", 2, 3, readGemmFastGelu,
+       "batch_matmul gelu"},
       {"com.microsoft.QuickGelu", 1, 1, readQuickGelu, "logistic"},
   };
   return Table;

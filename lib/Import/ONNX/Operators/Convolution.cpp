@@ -68,6 +68,21 @@ Error readConv(NodeReader &R) {
   return R.yieldNarrowed(Bias ? Real + PerChannel(Bias) : Real);
 }
 
+/// The filter has its channels last too.
+Error readNhwcConv(NodeReader &R) {
+  NNC_LET(Result, convolve(R, channelsFirst(R.input(0)),
+                           channelsFirst(R.input(1)), R.input(2)));
+  return R.yield(channelsLast(Result));
+}
+
+/// Input 3 is added before the activation.
+Error readFusedConv(NodeReader &R) {
+  NNC_LET(Sums, convolve(R, R.input(0), R.input(1), R.input(2)));
+  NNC_LET(Result, fusedActivation(R, plusOptional(Sums, R.input(3)),
+                                  R.floatsAttr("activation_params")));
+  return R.yield(Result);
+}
+
 /// Sets the padding of a transposed convolution, which is what is cut from the
 /// positions that its taps reach, and may be negative.
 Error cutToOutput(NodeReader &R, Window &W, Val X) {
@@ -217,6 +232,10 @@ ArrayRef<OperatorEntry> convolutionEntries() {
       {"Conv", 2, 3, readConv, "conv depthwise_conv conv_3d"},
       {"ConvTranspose", 2, 3, readConvTranspose,
        "transpose_conv transpose_conv_3d conv"},
+      {"com.microsoft.FusedConv", 2, 4, readFusedConv,
+       "conv depthwise_conv conv_3d"},
+      {"com.microsoft.NhwcConv", 2, 3, readNhwcConv,
+       "conv depthwise_conv conv_3d"},
   };
   return Table;
 }

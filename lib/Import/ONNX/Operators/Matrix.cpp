@@ -84,14 +84,19 @@ Error readMatMul(NodeReader &R) {
   return R.yieldNarrowed(multiplyInputs(R));
 }
 
-Error readGemm(NodeReader &R) {
+template <bool IsFused> Error readGemm(NodeReader &R) {
   NNC_TRY(requireRank(R.input(1), 2, "B"));
   Val Product = multiplyInputs(R);
   Val Sum = widened(Product) * R.floatAttr("alpha", 1);
   float Beta = R.floatAttr("beta", 1);
   if (R.input(2) && Beta != 0)
     Sum = broadcastTo(Sum + widened(R.input(2)) * Beta, Product.extents());
-  return R.yieldNarrowed(Sum);
+  if (!IsFused)
+    return R.yieldNarrowed(Sum);
+  NNC_LET(Result, fusedActivation(R, Sum,
+                                  {R.floatAttr("activation_alpha"),
+                                   R.floatAttr("activation_beta")}));
+  return R.yieldNarrowed(Result);
 }
 
 Error readFusedMatMul(NodeReader &R) {
@@ -125,9 +130,11 @@ Error readDet(NodeReader &R) {
 ArrayRef<OperatorEntry> matrixEntries() {
   static constexpr OperatorEntry Table[] = {
       {"Det", 1, 1, readDet, "determinant"},
-      {"Gemm", 2, 3, readGemm, "batch_matmul fully_connected"},
+      {"Gemm", 2, 3, readGemm<false>, "batch_matmul fully_connected"},
       {"GroupedMatMul", 3, 4, readGroupedMatMul, "gather batch_matmul"},
       {"MatMul", 2, 2, readMatMul, "batch_matmul"},
+      {"com.microsoft.FusedGemm", 2, 3, readGemm<true>,
+       "batch_matmul fully_connected"},
       {"com.microsoft.FusedMatMul", 2, 2, readFusedMatMul, "batch_matmul"},
   };
   return Table;

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Heads.h"
+#include "Products.h"
 
 namespace nnc::onnx {
 namespace {
@@ -53,13 +54,13 @@ Expected<Val> attendWithMasks(NodeReader &R, Attention A, Val Padding, Val Bias,
   return mergeHeads(A.result());
 }
 
-/// Self-attention with its projection. Inputs: the tokens, the weights and bias
-/// of Q, K and V side by side, a padding mask, the past, and a bias of scores.
-Error readProjectingAttention(NodeReader &R) {
+/// Self-attention of \p Projected, which has Q, K and V side by side. The
+/// others may be null.
+Error attendToProjection(NodeReader &R, Val Projected, Val Padding, Val Past,
+                         Val Bias) {
   NNC_TRY(R.requireAttr("do_rotary", 0));
   NNC_TRY(R.requireAttr("past_present_share_buffer", 0));
   R.ignore({"rotary_embedding_dim"});
-  Val Projected = plusOptional(matmul(R.input(0), R.input(1)), R.input(2));
   Shape Widths = R.has("qkv_hidden_sizes")
                      ? R.sizesAttr("qkv_hidden_sizes", 3, 1)
                      : Shape(3, Projected.dim(-1) / 3);
@@ -71,19 +72,34 @@ Error readProjectingAttention(NodeReader &R) {
     Parts.push_back(Part);
     Start += Width;
   }
-  Val Past = R.input(4);
   auto Cached = [&](int Half) {
     return Past ? gather(Past, number(R.builder(), Scalar::I64, Half), 0)
                 : Past;
   };
   Attention A{Parts[0], appendTokens(Cached(0), Parts[1]),
               appendTokens(Cached(1), Parts[2])};
-  NNC_LET(Result, attendWithMasks(R, A, R.input(3), R.input(5),
-                                  Past ? Past.extent(3) : 0));
+  NNC_LET(Result,
+          attendWithMasks(R, A, Padding, Bias, Past ? Past.extent(3) : 0));
   return R.yield(
       {Result,
        R.wants(1) ? concatenate({unsqueeze(A.Key, 0), unsqueeze(A.Value, 0)}, 0)
                   : Val()});
+}
+
+/// Inputs: the tokens, the projection's weights and bias, a padding mask, the
+/// past, and a bias of scores.
+Error readProjectingAttention(NodeReader &R) {
+  Val Projected = plusOptional(matmul(R.input(0), R.input(1)), R.input(2));
+  return attendToProjection(R, Projected, R.input(3), R.input(4), R.input(5));
+}
+
+/// Inputs: the codes of tokens and weights, the bias, their two scales, a
+/// padding mask, their two zero points, and the past.
+Error readQAttention(NodeReader &R) {
+  Val Product = multiplyCodes({R.input(0), R.input(3), R.input(6)},
+                              {R.input(1), R.input(4), R.input(7)});
+  Val Projected = convert(Product + widened(R.input(2)), R.input(2).type());
+  return attendToProjection(R, Projected, R.input(5), R.input(8), {});
 }
 
 /// Inputs: Q, K, V, their biases in one vector, a padding mask, a bias of
@@ -242,6 +258,8 @@ ArrayRef<OperatorEntry> microsoftAttentionEntries() {
       {"com.microsoft.Attention", 2, 7, readProjectingAttention,
        "batch_matmul softmax"},
       {"com.microsoft.GroupQueryAttention", 1, Any, readGroupQueryAttention,
+       "batch_matmul softmax"},
+      {"com.microsoft.QAttention", 5, 9, readQAttention,
        "batch_matmul softmax"},
       {"com.microsoft.MultiHeadAttention", 3, Any, readMultiHeadAttention,
        "batch_matmul softmax"},

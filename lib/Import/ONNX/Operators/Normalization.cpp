@@ -4,7 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../NodeReader.h"
+#include "Products.h"
+#include "Window.h"
 
 namespace nnc::onnx {
 namespace {
@@ -68,18 +69,27 @@ template <Centering How> Error readSkipNormalization(NodeReader &R) {
 }
 
 /// BERT's first layer. Inputs: the ids of words and segments; the tables of
-/// words, positions and segments; gain and shift; a mask; the positions' ids.
-Error readEmbedLayerNormalization(NodeReader &R) {
+/// words, positions and segments; gain and shift; a mask. Then come the
+/// positions' ids, or the scales and zero points of inputs 2 to 6.
+template <bool IsQuantized> Error readEmbedLayerNormalization(NodeReader &R) {
+  constexpr size_t ToScale = 6, ToZero = 11;
   Val Words = R.input(0), Mask = R.input(7);
   Builder &B = R.builder();
   NNC_TRY(requireRank(Words, 2, "the ids"));
-  for (size_t I : {2, 3, 5})
-    NNC_REQUIRE(R.input(I), "input {} is missing", I);
-  Val Positions = R.input(8) ? R.input(8) : iota(B, Words.extent(1));
-  Val Sum = widened(gather(R.input(2), Words, 0)) +
-            widened(gather(R.input(3), Positions, 0));
+  // Input I as F32; with Rows, only those.
+  auto Real = [&](size_t I, Val Rows = {}) {
+    if (!R.input(I) || (IsQuantized && !R.input(I + ToScale)))
+      return B.reject(fail("input {} is missing, or its scale", I));
+    Val X = Rows ? gather(R.input(I), Rows, 0) : R.input(I);
+    return IsQuantized
+               ? dequantizeLinear(X, R.input(I + ToScale), R.input(I + ToZero))
+               : widened(X);
+  };
+  Val Positions =
+      !IsQuantized && R.input(8) ? R.input(8) : iota(B, Words.extent(1));
+  Val Sum = Real(2, Words) + Real(3, Positions);
   if (R.input(1) && R.input(4))
-    Sum = Sum + widened(gather(R.input(4), R.input(1), 0));
+    Sum = Sum + Real(4, R.input(1));
   Normalized N = normalize(Sum, -1, epsilonOf(R, 1e-12F));
 
   R.ignore({"mask_index_type"});
@@ -87,9 +97,10 @@ Error readEmbedLayerNormalization(NodeReader &R) {
       Mask ? reduce("sum", convert(compare("equal", Mask, 1), Scalar::I32), 1,
                     /*KeepDims=*/false)
            : zeros(B, Scalar::I32, Words.extent(0));
-  Scalar Type = R.input(2).type();
-  return R.yield({scaleAndShift(N.Result, R.input(5), R.input(6), Type),
-                  Lengths, convert(Sum, Type)});
+  Scalar Type = IsQuantized || !R.input(2) ? Scalar::F32 : R.input(2).type();
+  Val Result =
+      scaleAndShift(N.Result, Real(5), R.input(6) ? Real(6) : Val(), Type);
+  return R.yield({Result, Lengths, convert(Sum, Type)});
 }
 
 Val scaleChannels(Val X, Val Gains, Val Offsets) {
@@ -136,22 +147,44 @@ Error readInstanceNormalization(NodeReader &R) {
   return R.yieldNarrowed(scaleChannels(N.Result, R.input(1), R.input(2)));
 }
 
-/// Before opset 21, a group has one gain and one offset.
-Error readGroupNormalization(NodeReader &R) {
-  Val X = R.input(0);
-  int64_t Groups = R.sizeAttr("num_groups", 1), Size = X.dim(1) / Groups;
+/// \p X has its channels first.
+Expected<Val> normalizeGroups(Val X, int64_t Groups, float Epsilon) {
   NNC_REQUIRE(X.rank() >= 2 && X.dim(1) % Groups == 0,
               "{} groups do not divide the channels of {}", Groups,
               X.describeShape());
   ShapeVal Dims = X.extents();
-  Dims[1] = Size;
+  Dims[1] = X.dim(1) / Groups;
   Dims.insert(Dims.begin() + 1, Groups);
   Normalized N =
-      normalize(reshape(X, Dims), axesBetween(2, X.rank() + 1), epsilonOf(R));
-  int64_t Times = R.opset() < 21 ? Size : 1;
-  return R.yieldNarrowed(scaleChannels(reshape(N.Result, X.extents()),
-                                       repeatEach(R.input(1), 0, Times),
+      normalize(reshape(X, Dims), axesBetween(2, X.rank() + 1), Epsilon);
+  return reshape(N.Result, X.extents());
+}
+
+/// Before opset 21, a group has one gain and one offset.
+Error readGroupNormalization(NodeReader &R) {
+  int64_t Groups = R.sizeAttr("num_groups", 1);
+  NNC_LET(Normal, normalizeGroups(R.input(0), Groups, epsilonOf(R)));
+  int64_t Times = R.opset() < 21 ? Normal.dim(1) / Groups : 1;
+  return R.yieldNarrowed(scaleChannels(Normal, repeatEach(R.input(1), 0, Times),
                                        repeatEach(R.input(2), 0, Times)));
+}
+
+/// Inputs: the image, gains and offsets, and two terms that are added first.
+Error readFusedGroupNorm(NodeReader &R) {
+  bool IsLast = R.flagAttr("channels_last", true);
+  Val Sum = widened(R.input(0)), Skip = widened(R.input(3));
+  NNC_TRY(requireRank(Sum, 4, "the input"));
+  NNC_REQUIRE(IsLast || !Skip, "a skip needs channels_last");
+  if (Skip && Skip.rank() == 2)
+    Skip = unsqueeze(unsqueeze(Skip, 1), 1);
+  Sum = plusOptional(plusOptional(Sum, Skip), widened(R.input(4)));
+  NNC_LET(Normal, normalizeGroups(IsLast ? channelsFirst(Sum) : Sum,
+                                  R.sizeAttr("groups", 1), epsilonOf(R)));
+  Val Y = scaleChannels(Normal, R.input(1), R.input(2));
+  Y = R.flagAttr("activation") ? swish(Y) : Y;
+  Scalar Type = R.input(0).type();
+  return R.yield(
+      {convert(IsLast ? channelsLast(Y) : Y, Type), convert(Sum, Type)});
 }
 
 Error readMeanVarianceNormalization(NodeReader &R) {
@@ -214,7 +247,11 @@ ArrayRef<OperatorEntry> normalizationEntries() {
       // ONNX Runtime writes this one in the default domain.
       {"SimplifiedLayerNormalization", 2, 2, readRMSNormalization, "mean"},
       {"com.microsoft.EmbedLayerNormalization", 1, 9,
-       readEmbedLayerNormalization, "gather mean"},
+       readEmbedLayerNormalization<false>, "gather mean"},
+      {"com.microsoft.GroupNorm", 3, 3, readFusedGroupNorm, "mean"},
+      {"com.microsoft.QEmbedLayerNormalization", 1, 18,
+       readEmbedLayerNormalization<true>, "gather mean"},
+      {"com.microsoft.SkipGroupNorm", 4, 5, readFusedGroupNorm, "mean"},
       {"com.microsoft.SkipLayerNormalization", 3, 5,
        readSkipNormalization<Centering::ByMean>, "mean"},
       {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4,

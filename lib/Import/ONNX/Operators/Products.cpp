@@ -106,6 +106,32 @@ Dequantized quantizeDynamically(Val Real) {
   return {quantizeLinear(Real, Scale, Zero, Scalar::U8), Scale, Zero};
 }
 
+Val multiplyCodes(const Dequantized &Left, const Dequantized &Right) {
+  return multiplyAsNumPy(Left.Codes, Right.Codes, [&](Val A, Val B) {
+    return dequantizeLinear(integerMatmul(A, Left.Zero, B, Right.Zero),
+                            widened(Left.Scale) * widened(Right.Scale), {});
+  });
+}
+
+Expected<Val> fusedActivation(NodeReader &R, Val X,
+                              ArrayRef<float> Parameters) {
+  StringRef Name = R.stringAttr("activation");
+  if (Name.empty())
+    return X;
+  if (Name == "Relu")
+    return clamped(X, 0, INFINITY);
+  if (Name == "Tanh" || Name == "Sigmoid")
+    return apply(Name == "Tanh" ? "tanh" : "logistic", X);
+  if (Name == "LeakyRelu" && !Parameters.empty())
+    return apply("leaky_relu", X, {{"alpha", double(Parameters[0])}});
+  if (Name == "HardSigmoid" && Parameters.size() > 1)
+    return clamped(X * Parameters[0] + Parameters[1], 0, 1);
+  NNC_REQUIRE(Name == "Clip" && Parameters.size() > 1,
+              "the activation {} with {} parameters is not supported",
+              quoteName(Name), Parameters.size());
+  return clamped(X, Parameters[0], Parameters[1]);
+}
+
 bool variesOnlyAlong(Val Parameter, Val Codes, int Axis) {
   int FromEnd = Axis < 0 ? Axis : Axis - Codes.rank();
   return !Parameter.isOpen() && Parameter.size() == Parameter.dim(FromEnd);

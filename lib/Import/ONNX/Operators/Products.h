@@ -38,6 +38,14 @@ Val dequantizeLinear(Val Codes, Val Scale, Val Zero);
 /// The codes, scale and zero point that DynamicQuantizeLinear gives.
 Dequantized quantizeDynamically(Val Real);
 
+/// The real product of \p Left and \p Right, whose scales and zero points may
+/// differ by column.
+Val multiplyCodes(const Dequantized &Left, const Dequantized &Right);
+
+/// \p X after the activation that a fused operator names, whose parameters are
+/// \p Parameters.
+Expected<Val> fusedActivation(NodeReader &R, Val X, ArrayRef<float> Parameters);
+
 /// Whether \p Parameter, which broadcasts against \p Codes, changes along no
 /// axis but \p Axis.
 bool variesOnlyAlong(Val Parameter, Val Codes, int Axis);

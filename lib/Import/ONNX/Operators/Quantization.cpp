@@ -192,6 +192,37 @@ Error readMatMulNBits(NodeReader &R) {
   return R.yield(plusOptional(matmulTransposed(A, Weights), R.input(5)));
 }
 
+/// Weights [N, K] as bitsandbytes stores them: 4-bit indices into FP4's or
+/// NF4's levels, with a scale for each block of the flattened matrix.
+Error readMatMulBnb4(NodeReader &R) {
+  static constexpr float Levels[2][16] = {
+      {0, 1.0F / 192, 2.0F / 3, 1, 1.0F / 3, 0.5F, 1.0F / 6, 0.25F, -0.0F,
+       -1.0F / 192, -2.0F / 3, -1, -1.0F / 3, -0.5F, -1.0F / 6, -0.25F},
+      {-1, -0.6961928F, -0.52507305F, -0.3949175F, -0.28444138F, -0.18477343F,
+       -0.091050036F, 0, 0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F,
+       0.44070983F, 0.562617F, 0.72295684F, 1}};
+  Val A = R.input(0);
+  R.ignore({"training_mode"});
+  NNC_TRY(R.requireAttr("transB", 1));
+  int64_t N = R.sizeAttr("N", 1), K = R.sizeAttr("K", 1);
+  int64_t Kind = R.sizeAttr("quant_type", 0);
+  NNC_REQUIRE(Kind < 2, "quant_type cannot be {}", Kind);
+  NNC_REQUIRE(R.input(1).type() == Scalar::U8, "the weights must be of u8");
+  // A byte's high half comes first.
+  std::vector<float> Pairs;
+  for (float High : Levels[Kind])
+    for (float Low : Levels[Kind])
+      Pairs.insert(Pairs.end(), {High, Low});
+  Val Table = reshape(floatList(R.builder(), Pairs), {UINT8_MAX + 1, 2});
+  Val Values = gather(Table, convert(R.input(1), Scalar::I32), 0);
+  Val Scales = repeatEach(flattenFrom(widened(R.input(2)), 0), 0,
+                          R.sizeAttr("block_size", 1));
+  Val Weights =
+      slice(flattenFrom(Values, 0), 0, 0, N * K) * slice(Scales, 0, 0, N * K);
+  return R.yield(
+      matmulTransposed(A, convert(reshape(Weights, {N, K}), A.type())));
+}
+
 /// The table of a GatherBlockQuantized, if decodeOnUse() takes it.
 Expected<Val> decodeTableOnUse(NodeReader &R, int64_t Block, int Bits) {
   Val Table = R.input(0), Scales = R.input(2), Zeros = R.input(3);
@@ -251,6 +282,8 @@ ArrayRef<OperatorEntry> quantizationEntries() {
       {"com.microsoft.DequantizeLinear", 2, 3, readDequantizeLinear, "mul"},
       {"com.microsoft.GatherBlockQuantized", 3, 4, readGatherBlockQuantized,
        "gather decode_weights dequantize_blocks"},
+      {"com.microsoft.MatMulBnb4", 3, 3, readMatMulBnb4,
+       "gather fully_connected"},
       {"com.microsoft.MatMulNBits", 3, 6, readMatMulNBits,
        "decode_weights dequantize_blocks fully_connected"},
       {"com.microsoft.QuantizeLinear", 2, 3, readQuantizeLinear,

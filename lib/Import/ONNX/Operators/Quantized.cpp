@@ -52,11 +52,13 @@ Error readConvInteger(NodeReader &R) {
 }
 
 Error readQLinearConv(NodeReader &R) {
-  int Rank = R.input(0).rank();
-  NNC_LET(Sums, convolveCodes(R, R.input(0), 2, R.input(3), 5));
-  Val Gain = perTensor(R, 1) * parameterAlong(R, 4, 1, Rank);
-  return R.yield(requantize(
-      R, plusOptional(Sums, parameterAlong(R, 8, 1, Rank)), Gain, 6));
+  bool IsLast = R.flagAttr("channels_last");
+  Val X = IsLast ? channelsFirst(R.input(0)) : R.input(0);
+  NNC_LET(Sums, convolveCodes(R, X, 2, R.input(3), 5));
+  Val Gain = perTensor(R, 1) * parameterAlong(R, 4, 1, X.rank());
+  Val Codes = requantize(
+      R, plusOptional(Sums, parameterAlong(R, 8, 1, X.rank())), Gain, 6);
+  return R.yield(IsLast ? channelsLast(Codes) : Codes);
 }
 
 Error readMatMulInteger(NodeReader &R) {
@@ -89,11 +91,8 @@ Error readQGemm(NodeReader &R) {
 /// The real product of \p Left and input 1, plus the bias at \p BiasAt.
 Val multiplyToFloat(NodeReader &R, const Dequantized &Left, size_t ScaleAt,
                     size_t ZeroAt, size_t BiasAt) {
-  Val Product = multiplyAsNumPy(Left.Codes, R.input(1), [&](Val A, Val B) {
-    return dequantizeLinear(
-        integerMatmul(A, Left.Zero, B, perColumn(R, ZeroAt)),
-        Left.Scale * perColumn(R, ScaleAt), {});
-  });
+  Val Product = multiplyCodes(
+      Left, {R.input(1), perColumn(R, ScaleAt), perColumn(R, ZeroAt)});
   return convert(plusOptional(Product, widened(R.input(BiasAt))),
                  R.input(ScaleAt).type());
 }
@@ -153,6 +152,13 @@ Error readQLinearSoftmax(NodeReader &R) {
       3);
 }
 
+Error readQLinearReduceMean(NodeReader &R) {
+  Val X = realInput(R, 0);
+  Shape Axes = R.intsAttr("axes", axesBetween(0, X.rank()));
+  return yieldCodes(R, reduce("mean", X, Axes, R.flagAttr("keepdims", true)),
+                    3);
+}
+
 Error readQLinearWhere(NodeReader &R) {
   return yieldCodes(R, where(R.input(0), realInput(R, 1), realInput(R, 4)), 7,
                     1);
@@ -193,11 +199,14 @@ ArrayRef<OperatorEntry> quantizedEntries() {
        "average_pool"},
       {"com.microsoft.QLinearConcat", 5, OperatorEntry::Variadic,
        readQLinearConcat, "concatenate"},
+      {"com.microsoft.QLinearConv", 8, 9, readQLinearConv,
+       "conv depthwise_conv conv_3d"},
       {"com.microsoft.QLinearGlobalAveragePool", 2, 5,
        readQLinearAveragePool<true>, "mean"},
       {"com.microsoft.QLinearLeakyRelu", 2, 5, readQLinearLeakyRelu,
        "leaky_relu"},
       {"com.microsoft.QLinearMul", 2, 8, readQLinearBinary, "mul"},
+      {"com.microsoft.QLinearReduceMean", 2, 5, readQLinearReduceMean, "mean"},
       {"com.microsoft.QLinearSigmoid", 2, 5, readQLinearSigmoid, "logistic"},
       {"com.microsoft.QLinearSoftmax", 2, 5, readQLinearSoftmax, "softmax"},
       {"com.microsoft.QLinearWhere", 9, 9, readQLinearWhere, "select"},

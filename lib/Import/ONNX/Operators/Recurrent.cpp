@@ -8,6 +8,7 @@
 
 #include "../NodeReader.h"
 #include "../Regions.h"
+#include "Products.h"
 
 #include <functional>
 
@@ -56,11 +57,38 @@ Expected<std::vector<Activation>> readActivations(NodeReader &R,
   return Functions;
 }
 
+/// W or R of one direction: floats [gates, depth], or codes [depth, gates] for
+/// which the other side is quantized dynamically.
+struct GateWeights {
+  Val Values, Scale = {}, Zero = {};
+
+  /// The share of \p X in \p Count columns from \p First.
+  Val times(Val X, int64_t First, int64_t Count) const {
+    if (!Scale)
+      return matmulTransposed(X, slice(Values, 0, First, Count));
+    return slice(multiplyCodes(quantizeDynamically(X), {Values, Scale, Zero}),
+                 -1, First, Count);
+  }
+};
+
+/// Those of \p Direction in input \p I, which is 1 for W and 2 for R.
+GateWeights weightsOf(NodeReader &R, size_t I, int64_t Direction) {
+  constexpr size_t FirstScale = 8;
+  auto Own = [&](Val Both) {
+    return Both ? gather(Both, number(R.builder(), Scalar::I64, Direction), 0)
+                : Both;
+  };
+  size_t ScaleAt = FirstScale + 2 * (I - 1);
+  return {Own(widened(R.input(I))), Own(R.input(ScaleAt)),
+          Own(R.input(ScaleAt + 1))};
+}
+
 /// One direction's parameters. Gates lie side by side along the last axis.
 struct Cell {
   int64_t Units;
   /// R, and its half of the biases.
-  Val Weights, Bias;
+  GateWeights Weights;
+  Val Bias;
   /// May be null.
   Val Peepholes;
   ArrayRef<Activation> Functions;
@@ -71,8 +99,7 @@ struct Cell {
   }
   /// The share of the hidden state in \p Count gates from \p First.
   Val recur(Val Hidden, int64_t First, int64_t Count) const {
-    return matmulTransposed(Hidden,
-                            slice(Weights, 0, First * Units, Count * Units)) +
+    return Weights.times(Hidden, First * Units, Count * Units) +
            gate(Bias, First, Count);
   }
   Val activate(size_t Function, Val X) const {
@@ -117,12 +144,17 @@ Error readRecurrent(NodeReader &R, const CellKind &Kind) {
   Builder &B = R.builder();
   StringRef Way =
       R.choiceAttr("direction", {"forward", "reverse", "bidirectional"});
-  int64_t Ways = Way == "bidirectional" ? 2 : 1, Units = R.input(2).dim(2);
+  bool IsQuantized = R.input(8) && R.input(10);
+  int64_t Ways = Way == "bidirectional" ? 2 : 1;
+  int64_t Units = R.input(2).dim(IsQuantized ? 1 : 2);
+  auto ShapeFor = [&](int64_t Depth) {
+    return IsQuantized ? Shape{Ways, Depth, Kind.Gates * Units}
+                       : Shape{Ways, Kind.Gates * Units, Depth};
+  };
   NNC_TRY(R.requireAttr("hidden_size", Units));
   NNC_TRY(requireRank(R.input(0), 3, "the input"));
-  NNC_TRY(requireShape(R.input(1),
-                       {Ways, Kind.Gates * Units, R.input(0).dim(2)}, "W"));
-  NNC_TRY(requireShape(R.input(2), {Ways, Kind.Gates * Units, Units}, "R"));
+  NNC_TRY(requireShape(R.input(1), ShapeFor(R.input(0).dim(2)), "W"));
+  NNC_TRY(requireShape(R.input(2), ShapeFor(Units), "R"));
   NNC_LET(Functions, readActivations(R, Kind.Activations, Ways));
   bool BatchFirst = R.flagAttr("layout");
   auto Reordered = [&](Val X) {
@@ -143,13 +175,13 @@ Error readRecurrent(NodeReader &R, const CellKind &Kind) {
     Val Biases = Own(R.input(3), 2 * Width);
     Cell C{
         Units,
-        Own(R.input(2), {Width, Units}),
+        weightsOf(R, 2, I),
         slice(Biases, 0, Width, Width),
         R.input(7) ? Own(R.input(7), 3 * Units) : Val(),
         ArrayRef<Activation>(Functions).drop_front(I * Kind.Activations.size()),
         R.floatAttr("clip", INFINITY)};
-    Val Shares = matmulTransposed(X, Own(R.input(1), {Width, X.dim(2)})) +
-                 slice(Biases, 0, 0, Width);
+    Val Shares =
+        weightsOf(R, 1, I).times(X, 0, Width) + slice(Biases, 0, 0, Width);
     Vals First;
     for (size_t State = 0; State < Kind.States; ++State)
       First.push_back(Own(Reordered(R.input(5 + State)), {X.extent(1), Units}));
@@ -214,6 +246,8 @@ ArrayRef<OperatorEntry> recurrentEntries() {
       {"GRU", 3, 6, readGRU, "while fully_connected"},
       {"LSTM", 3, 8, readLSTM, "while fully_connected"},
       {"RNN", 3, 6, readRNN, "while fully_connected"},
+      {"com.microsoft.DynamicQuantizeLSTM", 3, 12, readLSTM,
+       "while batch_matmul"},
   };
   return Table;
 }
