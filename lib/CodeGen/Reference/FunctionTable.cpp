@@ -32,16 +32,27 @@ Expr variableFor(Expr Constant) {
   return makeVariable("c", Constant.type(), {Value - IsLast, Value + !IsLast});
 }
 
+/// Whether \p B may hold a function of an 8-bit code.
+bool isTable(const Buffer *B) {
+  return B->Kind == Storage::Constant && B->size() == 1 << 8;
+}
+
 class ScaleReplacer {
 public:
   ScaleReplacer(const Stage &S, Scales &Found)
       : Result(S.Result), Found(Found) {}
 
   Expr run(Expr E) {
-    if (E.buffer() || E.is(Op::Guard) || !dependsOnData(E))
+    if ((E.buffer() && !isTable(E.buffer())) || E.is(Op::Guard) ||
+        !dependsOnData(E))
       return E;
     if (Expr Known = Done.lookup(E))
       return Known;
+    // Zero points of either sign give the same code.
+    if (E.is(Op::Sub) && isInteger(E.type()) && isScale(E, E.operand(1))) {
+      Expr Left = run(E.operand(0));
+      return Done[E] = Left + replace(-E.operand(1));
+    }
     Index Operands;
     for (Expr Operand : E.operands())
       Operands.push_back(isScale(E, Operand) ? replace(Operand) : run(Operand));
@@ -60,9 +71,13 @@ private:
     return IsData[E] = Depends;
   }
 
+  /// Two integers that are equal in one layer may differ in the next, so each
+  /// use gets its own variable.
   Expr replace(Expr Constant) {
-    Expr &Var = Found[Constant];
-    return Var = Var ? Var : variableFor(Constant);
+    for (auto [Value, Var] : Found)
+      if (Value == Constant && isFloat(Value.type()))
+        return Var;
+    return Found.emplace_back(Constant, variableFor(Constant)).second;
   }
 
   Expr Result;
@@ -75,6 +90,8 @@ private:
 
 void parameterizeScales(Stage &S, Scales &Found) {
   ScaleReplacer Replacer(S, Found);
+  if (S.Form == Stage::Reduce)
+    S.Operand = Replacer.run(S.Operand);
   for (Store &Out : S.Stores)
     Out.Value = Replacer.run(Out.Value);
 }

@@ -11,15 +11,13 @@
 
 #include "CppPrinter.h"
 
-#include "llvm/ADT/MapVector.h"
-
 namespace nnc {
 
 /// Constants, each with the variable that stands for it.
-using Scales = llvm::MapVector<Expr, Expr>;
+using Scales = SmallVector<std::pair<Expr, Expr>>;
 
-/// Replaces the constants in the values that \p S stores, and adds them to
-/// \p Found.
+/// Replaces the constants in the values that \p S reduces and stores, and adds
+/// them to \p Found.
 void parameterizeScales(Stage &S, Scales &Found);
 
 class FunctionTable {
