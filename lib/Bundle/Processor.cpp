@@ -10,6 +10,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -38,9 +40,18 @@ unsigned savedRegisters() {
   return Low;
 }
 
+/// Linux lets a process use AMX once it has asked.
+bool mayUseTiles() {
+  constexpr int HasInt8Tiles = 25, RequestPermission = 0x1023, TileData = 18;
+  return hasBit(7, 0, Edx, HasInt8Tiles) &&
+         syscall(SYS_arch_prctl, RequestPermission, TileData) == 0;
+}
+
 } // namespace
 
 bool hasFeature(std::string_view Name) {
+  if (Name == "amx-int8")
+    return mayUseTiles();
   constexpr uint8_t Ymm = 0x06, Zmm = 0xE6;
   static constexpr struct {
     char Name[11];
@@ -63,6 +74,10 @@ bool hasFeature(std::string_view Name) {
 #elif defined(__aarch64__)
 
 bool hasFeature(std::string_view Name) {
+  // HWCAP2_I8MM, which older headers lack.
+  constexpr unsigned long HasI8mm = 1 << 13;
+  if (Name == "i8mm")
+    return (getauxval(AT_HWCAP2) & HasI8mm) != 0;
   unsigned long Bit = Name == "asimd"     ? HWCAP_ASIMD
                       : Name == "asimddp" ? HWCAP_ASIMDDP
                                           : 0;

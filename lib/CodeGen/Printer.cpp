@@ -281,8 +281,8 @@ void Printer::print(const Stmt &S) {
   case Stmt::Write:
     return line(write(S));
   case Stmt::Array:
-    return line(format("{} {}[{}];", elementName(S.Memory), name(S.Memory),
-                       S.Memory->size()));
+    return line(format("{}{} {}[{}];", arrayPrefix(), elementName(S.Memory),
+                       name(S.Memory), S.Memory->size()));
   case Stmt::Pointer: {
     Code Test = value(S.Args[0]), Data = value(S.Args[1]),
          Other = value(S.Args[2]);

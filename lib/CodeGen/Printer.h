@@ -78,6 +78,7 @@ protected:
   /// \name What a language spells in its own way
   /// @{
   virtual std::string helperPrefix() const = 0;
+  virtual StringRef arrayPrefix() const { return ""; }
   virtual std::string pointerName(const Buffer *B) const = 0;
   virtual std::string unrollPragma(unsigned Count) const = 0;
   /// The function through which a loop takes an end that is not constant, if

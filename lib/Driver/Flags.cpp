@@ -113,8 +113,10 @@ Error resolveInstructionSets(FlagState &S) {
       return usageError(
           format("there is no instruction set {}", quoteName(Name)));
   for (const InstructionSet &Set : allInstructionSets())
-    if (llvm::is_contained(Chosen, &Set))
-      S.InstructionSets.push_back(&Set);
+    if (llvm::is_contained(Chosen, &Set)) {
+      Target &T = S.InstructionSets.emplace_back(Set.target());
+      T.Winograd = S.Winograd.value_or(T.Winograd);
+    }
   return Error::success();
 }
 

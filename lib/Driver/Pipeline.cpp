@@ -4,6 +4,7 @@
 
 #include "compiler/Import/Import.h"
 #include "compiler/Passes/Generation.h"
+#include "compiler/Passes/Lowering/Ranking.h"
 #include "compiler/Passes/Passes.h"
 #include "compiler/Support/Refusals.h"
 
@@ -95,6 +96,14 @@ Error findRefusals(const Data &Model, const CompileOptions &Options) {
   return inferShapes(G);
 }
 
+static Expected<Program> lowerAsItIs(Graph &G, const CompileOptions &Options) {
+  NNC_LET(P, withGroupedErrors(lower(G)));
+  P.Attached = G.Attached;
+  if (Options.Batch)
+    NNC_TRY(batch(P, *Options.Batch));
+  return std::move(P);
+}
+
 Expected<Program> lowerGraph(Graph &G, const CompileOptions &Options) {
   NNC_TRY(inferUsage(G));
   NNC_TRY(groupByCause(moveChannelsLast(G)));
@@ -102,11 +111,7 @@ Expected<Program> lowerGraph(Graph &G, const CompileOptions &Options) {
   if (Options.KeepSingle.empty())
     NNC_TRY(foldScales(G));
   NNC_TRY(shareJoins(G));
-  NNC_LET(P, withGroupedErrors(lower(G)));
-  P.Attached = G.Attached;
-  if (Options.Batch)
-    NNC_TRY(batch(P, *Options.Batch));
-  return std::move(P);
+  return lowerAsItIs(G, Options);
 }
 
 std::optional<Program> optimize(Program &P, const CompileOptions &Options) {
@@ -134,6 +139,26 @@ std::optional<Program> optimize(Program &P, const CompileOptions &Options) {
   }
   inlineDecoding(P);
   return Unhalved;
+}
+
+Expected<Programs> buildPrograms(Graph G, const CompileOptions &Options) {
+  NNC_LET(Main, lowerGraph(G, Options));
+  std::optional<Program> Sequential;
+  if (Options.BuildReference && !Options.InstructionSets.empty() &&
+      preferSequential(G)) {
+    NNC_LET(Lowered, lowerAsItIs(G, Options));
+    // The bundle has one list of messages for all its back ends.
+    if (Lowered.Faults == Main.Faults)
+      Sequential = std::move(Lowered);
+  }
+  // This frees the constants that only the graph needs.
+  G = {};
+  std::optional<Program> ForVectors = optimize(Main, Options);
+  if (Sequential) {
+    std::optional<Program> Unhalved = optimize(*Sequential, Options);
+    ForVectors = std::move(Unhalved ? Unhalved : Sequential);
+  }
+  return Programs{std::move(Main), std::move(ForVectors)};
 }
 
 } // namespace nnc

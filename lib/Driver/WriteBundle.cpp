@@ -146,31 +146,30 @@ void addState(const Program &P, WeightStore &Weights,
   }
 }
 
-/// The program of a model, which is a path or a file's contents.
+/// The programs of a model, which is a path or a file's contents.
 template <typename Source>
-Expected<Program> prepareProgram(const Source &Model,
-                                 const CompileOptions &Options) {
-  // The graph is freed here, with the constants that only it needs.
+Expected<Programs> preparePrograms(const Source &Model,
+                                   const CompileOptions &Options) {
   NNC_LET(G, loadGraph(Model, Options));
-  return lowerGraph(G, Options);
+  return buildPrograms(std::move(G), Options);
 }
 
 } // namespace
 
 Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
                                     const CompileOptions &Options,
-                                    const std::optional<Program> &Unhalved) {
+                                    const std::optional<Program> &ForVectors) {
   NNC_LET(Writer, BundleWriter::create(BundlePath));
   WeightStore Weights(*Writer);
   manifest::ManifestT Manifest = describeProgram(P);
   addState(P, Weights, Manifest);
 
-  ArrayRef<const InstructionSet *> Sets;
+  ArrayRef<Target> Sets;
   if (Options.BuildReference)
     Sets = Options.InstructionSets;
   ReferenceProgram Reference = generateReference(
       P, [&](const Buffer *B) { return int64_t(Weights.add(B)); }, Sets,
-      Unhalved ? &*Unhalved : nullptr);
+      ForVectors ? &*ForVectors : nullptr);
   NNC_TRY(Writer->addFile(ReferenceFile, Reference.Source));
   // The C++ compiler works while the kernels are planned.
   auto Building =
@@ -207,19 +206,17 @@ Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
 Expected<CompileReport> compile(StringRef ModelPath, StringRef BundlePath,
                                 const CompileOptions &Options) {
   ExprScope Context;
-  Expected<Program> P = prepareProgram(ModelPath, Options);
+  Expected<Programs> P = preparePrograms(ModelPath, Options);
   if (!P)
     return withContext(P.takeError(), ModelPath);
-  std::optional<Program> Unhalved = optimize(*P, Options);
-  return writeBundle(*P, BundlePath, Options, Unhalved);
+  return writeBundle(P->Main, BundlePath, Options, P->ForVectors);
 }
 
 Expected<CompileReport> compile(const Data &Model, StringRef BundlePath,
                                 const CompileOptions &Options) {
   ExprScope Context;
-  NNC_LET(P, prepareProgram(Model, Options));
-  std::optional<Program> Unhalved = optimize(P, Options);
-  return writeBundle(P, BundlePath, Options, Unhalved);
+  NNC_LET(P, preparePrograms(Model, Options));
+  return writeBundle(P.Main, BundlePath, Options, P.ForVectors);
 }
 
 std::vector<std::string> shortcomingsOf(const CompileReport &Report,

@@ -16,8 +16,8 @@ namespace {
 
 /// The longest row of border values, in elements.
 constexpr int64_t MaxBorder = 1 << 14;
-/// No read takes more elements than this.
-constexpr int64_t MaxLanes = 32;
+/// Room after the last offset, unless a read takes more elements than this.
+constexpr int64_t UsualMaxLanes = 32;
 
 bool isInvariant(Expr E, Expr Axis) {
   return E.node()->Youngest < Axis.node()->Id && collect(E, Op::Read).empty();
@@ -83,7 +83,9 @@ void KernelBuilder::hoistGuards(Stmt &Loop) {
   for (auto &[Key, Reads] : Rows) {
     auto [From, Base, When, Fill] = Key;
     Range Span{INT64_MAX, INT64_MIN};
+    int64_t MaxLanes = UsualMaxLanes;
     for (Expr Read : Reads) {
+      MaxLanes = std::max<int64_t>(MaxLanes, Read.lanes());
       Range Along = (Read.operand(0) - Base).range();
       Span = {std::min(Span.Min, Along.Min), std::max(Span.Max, Along.Max)};
     }

@@ -3,7 +3,6 @@
 #include "BundleCache.h"
 
 #include "compiler/Support/Files.h"
-#include "compiler/Target/InstructionSet.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -111,8 +110,8 @@ std::string cacheKeyOf(const CompileRequest &Request,
   KeyHasher Key;
   Key.add(OwnBuild);
   Key.add(describeCxx());
-  for (const InstructionSet *Set : Options.InstructionSets)
-    Key.add(Set->Name);
+  for (const Target &T : Options.InstructionSets)
+    Key.add(T.Name);
   for (const Target &T : Options.Targets)
     Key.add(T.Name);
   for (const FlagUse &Flag : Request.Flags) {

@@ -9,6 +9,8 @@ namespace {
 void collapse(Stage &S, Index Stage::*Which) {
   for (size_t I = (S.*Which).size(); I-- > 1;) {
     Expr Outer = (S.*Which)[I - 1], Inner = (S.*Which)[I];
+    if (Outer.extent() * Inner.extent() >= MaxElements)
+      continue;
     Expr Merged = makeAxis(Inner.name(), Outer.extent() * Inner.extent());
     Expr High = Merged / Inner.extent(), Low = Merged % Inner.extent();
     Stage Trial = S;

@@ -2,12 +2,20 @@
 
 #include "compiler/Schedule/Kernel.h"
 
+#include "Emit/Emitters.h"
 #include "Search/Choices.h"
 
 namespace nnc {
 
 void Kernel::append(Block &Steps, const Stage &S, const Schedule &Sched,
                     const Target &T) {
+  if (Sched.Multiplier == Unit::Microkernel) {
+    Stage Product = S;
+    if (auto Gather = gatherRows(Product, Sched, T))
+      append(Steps, Gather->first, Gather->second, T);
+    Schedules.push_back(Sched);
+    return Steps.push_back(Step::compute(std::move(Product)));
+  }
   Schedules.push_back(Sched);
   if (Sched.Split.Parts == 1)
     return Steps.push_back(Step::compute(S));
@@ -81,7 +89,8 @@ MemoryPlan planLocalMemory(ArrayRef<Step> Steps, const Target &T,
     Planner.touch(Steps);
   else
     Planner.follow(Steps);
-  return Planner.finish(localAlignmentOf(Tiles));
+  return Planner.finish(
+      std::max<int64_t>(localAlignmentOf(Tiles), T.VectorBytes));
 }
 
 } // namespace nnc

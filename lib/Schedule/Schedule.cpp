@@ -5,7 +5,8 @@
 namespace nnc {
 
 std::string Schedule::str() const {
-  static constexpr const char *Units[] = {"", " dot", " matrix"};
+  static constexpr const char *Units[] = {"", " dot", " matrix",
+                                          " microkernel"};
   std::string Text =
       format("tile={}x{}x{} lanes={} step={}x{}{}", Planes, TileM, TileN,
              VectorWidth, TileK, UnrollK, Units[size_t(Multiplier)]);

@@ -11,12 +11,25 @@ constexpr llvm::StringLiteral X86Builtins =
 constexpr llvm::StringLiteral ArmBuiltins =
 #include "arm.h.txt.inc"
     ;
+constexpr llvm::StringLiteral AmxBuiltins =
+#include "amx.h.txt.inc"
+    ;
+constexpr llvm::StringLiteral I8mmBuiltins =
+#include "i8mm.h.txt.inc"
+    ;
+
+constexpr Microkernel Amx{32, 32, 64, 4, 2.5, 300, AmxBuiltins};
+constexpr Microkernel I8mm{8, 8, 8, 8, 1.25, 20, I8mmBuiltins};
 
 constexpr llvm::StringLiteral Avx2 = "avx2,fma,f16c";
 constexpr llvm::StringLiteral Avx512 =
     "avx2,fma,f16c,avx512f,avx512vl,avx512bw,avx512dq";
 
 constexpr InstructionSet Table[] = {
+    {"amx", "x86_64",
+     "avx2,fma,f16c,avx512f,avx512vl,avx512bw,avx512dq,avx512vnni,amx-int8",
+     Avx512, 64, 32, DotProduct::Bytes, Scalar::U8, true, X86Builtins, &Amx,
+     /*CacheBytes=*/768 << 10},
     {"avx512-vnni", "x86_64",
      "avx2,fma,f16c,avx512f,avx512vl,avx512bw,avx512dq,avx512vnni", Avx512, 64,
      32, DotProduct::Bytes, Scalar::U8, true, X86Builtins},
@@ -26,6 +39,8 @@ constexpr InstructionSet Table[] = {
      DotProduct::Bytes, Scalar::U8, true, X86Builtins},
     {"avx2", "x86_64", Avx2, Avx2, 32, 16, DotProduct::Pairs, Scalar::I16, true,
      X86Builtins},
+    {"neon-i8mm", "aarch64", "asimd,asimddp,i8mm", "", 16, 32,
+     DotProduct::Bytes, Scalar::I8, false, ArmBuiltins, &I8mm},
     {"neon-dot", "aarch64", "asimd,asimddp", "", 16, 32, DotProduct::Bytes,
      Scalar::I8, false, ArmBuiltins},
     {"neon", "aarch64", "asimd", "", 16, 32, DotProduct::Pairs, Scalar::I16,
@@ -47,10 +62,10 @@ Target InstructionSet::target() const {
   T.Builtins = Builtins;
   T.VectorBytes = VectorBytes;
   T.Dot = Dot;
+  T.Winograd = Adoption::Expected;
   if (Dot == DotProduct::Bytes)
     T.DotOperand = DotOperand;
-  // A fused kernel's tiles stay in the second-level cache.
-  T.LocalBytes = 192 << 10;
+  T.LocalBytes = CacheBytes;
   T.Model.Registers = T.Model.RegisterFile = VectorRegisters;
   // Threads that are spinning start and end a kernel within a microsecond.
   T.Model.LaunchLatency = 3000;

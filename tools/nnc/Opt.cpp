@@ -7,7 +7,6 @@
 #include "compiler/CodeGen/CodeGen.h"
 #include "compiler/Import/Import.h"
 #include "compiler/Passes/Passes.h"
-#include "compiler/Target/InstructionSet.h"
 
 namespace nnc {
 namespace {
@@ -83,14 +82,15 @@ cl::opt<Level> Print(
 
 Error printLevel(const CompileOptions &Options) {
   NNC_LET(G, loadGraph(ModelPath, Options));
-  NNC_LET(P, lowerGraph(G, Options));
-  std::optional<Program> Unhalved = nnc::optimize(P, Options);
+  NNC_LET(Built, buildPrograms(std::move(G), Options));
   auto Nowhere = [](const Buffer *) -> int64_t { return 0; };
   // Vector forms are shown only where --cpu names them.
-  ArrayRef<const InstructionSet *> Sets;
+  ArrayRef<Target> Sets;
   if (Opt.OptionsMap.lookup("cpu")->getNumOccurrences())
     Sets = Options.InstructionSets;
-  Target T = Sets.empty() ? Options.Targets.front() : Sets.front()->target();
+  Target T = Sets.empty() ? Options.Targets.front() : Sets.front();
+  const Program &P =
+      !Sets.empty() && Built.ForVectors ? *Built.ForVectors : Built.Main;
   if (Print == Level::OpenCL && !Sets.empty())
     return usageError("--cpu does not go with --print=opencl");
   if (Print == Level::Stages)
@@ -103,9 +103,7 @@ Error printLevel(const CompileOptions &Options) {
     llvm::outs()
         << generateOpenCL(P, T, Nowhere, Options.Measured.get()).Source;
   else
-    llvm::outs() << generateReference(P, Nowhere, Sets,
-                                      Unhalved ? &*Unhalved : nullptr)
-                        .Source;
+    llvm::outs() << generateReference(Built.Main, Nowhere, Sets, &P).Source;
   return Error::success();
 }
 

@@ -123,11 +123,10 @@ struct ReferenceProgram {
 };
 
 /// \p P as C++: in the scalar form, and in a vector form for each of \p Sets.
-/// Those compute \p Unhalved, if given: halves would only cost them
-/// conversions.
+/// Those compute \p ForVectors, if given, which has the same ports and state.
 ReferenceProgram generateReference(const Program &P, PlaceConstant Place,
-                                   ArrayRef<const InstructionSet *> Sets = {},
-                                   const Program *Unhalved = nullptr);
+                                   ArrayRef<Target> Sets = {},
+                                   const Program *ForVectors = nullptr);
 
 } // namespace nnc
 

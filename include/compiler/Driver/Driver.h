@@ -18,7 +18,7 @@ struct CompileOptions {
   /// One variant for each.
   std::vector<Target> Targets;
   /// A vector form of the C++ for each, the best first.
-  std::vector<const InstructionSet *> InstructionSets;
+  std::vector<Target> InstructionSets;
   Precision Floats = Precision::Single;
   /// Tensors, by name, that stay fp32 under Precision::Half.
   std::vector<std::string> KeepSingle;
@@ -66,6 +66,15 @@ Expected<Program> lowerGraph(Graph &G, const CompileOptions &Options);
 /// gives the program as it was before its floats were halved.
 std::optional<Program> optimize(Program &P, const CompileOptions &Options);
 
+/// A model, lowered and optimized.
+struct Programs {
+  Program Main;
+  /// What the vector forms of C++ compute in its place, if anything: its floats
+  /// are not halved, and it sorts with sequential algorithms.
+  std::optional<Program> ForVectors;
+};
+Expected<Programs> buildPrograms(Graph G, const CompileOptions &Options);
+
 struct CompileReport {
   /// False if there was no C++ compiler to build the fallback with.
   bool BuiltReference;
@@ -82,7 +91,7 @@ struct CompileReport {
 Expected<CompileReport>
 writeBundle(const Program &P, StringRef BundlePath,
             const CompileOptions &Options,
-            const std::optional<Program> &Unhalved = {});
+            const std::optional<Program> &ForVectors = {});
 
 /// All of the above. Errors name the file that they are about.
 Expected<CompileReport> compile(StringRef ModelPath, StringRef BundlePath,

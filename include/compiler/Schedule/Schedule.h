@@ -15,6 +15,8 @@ enum class Unit : uint8_t {
   /// The target's dot product.
   Dot,
   Matrix,
+  /// That of the C++ back end's instruction set.
+  Microkernel,
 };
 
 /// As in a GEMM, M runs along a flat stage's rows, N along its columns and K

@@ -7,6 +7,24 @@
 
 namespace nnc {
 
+/// A built-in that runs a processor's matrix instructions along K, for a tile
+/// of a product of bytes:
+///
+///   microkernel<rows, columns, step>(sums, operand, stride, weights, steps)
+///
+/// The weights are packed by step, vector of columns, run along K, and lane.
+struct Microkernel {
+  /// The largest tile, and the most elements of K in a step.
+  int MaxRows, MaxColumns, MaxStep;
+  /// The run of neighbours along K that each column has in the weights. A step
+  /// is a multiple of it.
+  int DepthInLane;
+  /// Issue slots: for one row and one vector of columns in a step, and for a
+  /// call.
+  double StepCost, CallCost;
+  StringRef Builtins;
+};
+
 /// A family of processors, for which the C++ back end writes vector code.
 struct InstructionSet {
   StringRef Name;
@@ -27,6 +45,9 @@ struct InstructionSet {
   bool MultipliesAsPairs;
   /// C++ that defines the operations on vectors.
   StringRef Builtins;
+  const Microkernel *Matrix = nullptr;
+  /// What a work-group can keep in the second-level cache.
+  int CacheBytes = 192 << 10;
 
   SmallVector<StringRef> features() const;
   /// What the scheduler plans for.

@@ -32,6 +32,7 @@ protected:
 class VectorPrinter final : public CppPrinter {
 private:
   std::string helperPrefix() const override { return "NNC_VECTOR"; }
+  StringRef arrayPrefix() const override { return "alignas(vector_bytes) "; }
   std::optional<Code> builtin(Expr E) override;
   Code broadcast(Code Value, Scalar Type, unsigned Lanes) override;
   Code narrowMask(Code Mask, unsigned Lanes) override;

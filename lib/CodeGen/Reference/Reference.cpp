@@ -49,9 +49,9 @@ private:
 /// and the runtime's threads share those out.
 class VectorWriter final : public FormWriter {
 public:
-  VectorWriter(const Program &P, const InstructionSet &Set, PlaceConstant Place,
+  VectorWriter(const Program &P, const Target &T, PlaceConstant Place,
                VectorPrinter &Text)
-      : FormWriter(P, Place, Text), T(Set.target()), Needs{&Set} {
+      : FormWriter(P, Place, Text), T(T), Needs{T.Instructions} {
     for (const std::vector<Dispatch> &Steps : planDispatches(P, T, nullptr))
       addEntry(Steps, planArena(Steps, RegionAlignment, INT64_MAX),
                [&](const Dispatch &S, KernelBuilder &B) { launch(S.Work, B); });
@@ -92,7 +92,7 @@ private:
     Call.Args.insert(Call.Args.begin(), {Threads, Function});
   }
 
-  Target T;
+  const Target &T;
   ReferenceProgram::VectorForm Needs;
 };
 
@@ -111,11 +111,12 @@ std::string enclose(const InstructionSet &Set, StringRef Functions) {
   return format("#ifdef __{}__\nnamespace {} {{\n\n#define NNC_TARGET{}\n"
                 "#define NNC_VECTOR NNC_INLINE NNC_TARGET\n"
                 "constexpr int vector_bytes = {};\n"
-                "constexpr bool dots_bytes = {};\n\n{}\n{}{}"
+                "constexpr bool dots_bytes = {};\n\n{}\n{}{}{}"
                 "#undef NNC_TARGET\n}}\n#endif\n\n",
                 Set.Architecture, namespaceOf(Set), Attribute, Set.VectorBytes,
                 Set.Dot == DotProduct::Bytes, Set.Builtins,
-                StringRef(VectorFunctions), Functions);
+                StringRef(VectorFunctions),
+                Set.Matrix ? Set.Matrix->Builtins : "", Functions);
 }
 
 /// The cases of a switch that call the entries of the form number \p Form.
@@ -131,8 +132,8 @@ std::string dispatchTo(const Program &P, size_t Form, StringRef Scope) {
 } // namespace
 
 ReferenceProgram generateReference(const Program &P, PlaceConstant Place,
-                                   ArrayRef<const InstructionSet *> Sets,
-                                   const Program *Unhalved) {
+                                   ArrayRef<Target> Sets,
+                                   const Program *ForVectors) {
   unsigned FunctionCount = 0;
   CppPrinter ScalarText;
   ScalarWriter Scalars(P, Place, ScalarText);
@@ -141,9 +142,10 @@ ReferenceProgram generateReference(const Program &P, PlaceConstant Place,
   std::string Cases = dispatchTo(P, 0, "");
   if (!Sets.empty())
     Result.Source += VectorPrelude;
-  for (const InstructionSet *Set : Sets) {
+  for (const Target &T : Sets) {
+    const InstructionSet *Set = T.Instructions;
     VectorPrinter Text;
-    VectorWriter Vectors(Unhalved ? *Unhalved : P, *Set, Place, Text);
+    VectorWriter Vectors(ForVectors ? *ForVectors : P, T, Place, Text);
     Result.Source += enclose(*Set, Vectors.source(FunctionCount));
     Result.VectorForms.push_back(Vectors.needs());
     Cases += format(

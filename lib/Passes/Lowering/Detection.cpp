@@ -1,7 +1,10 @@
 //===- Detection.cpp - Non-max suppression and box decoding ---------------===//
 //
-// Nothing is sorted. Each round finds the best box that is left with one
-// reduction, and one map weakens all the boxes that overlap it.
+// The parallel algorithm sorts nothing. Each round finds the best box that is
+// left with one reduction, and one map weakens all the boxes that overlap it.
+//
+// The sequential one sorts the boxes that pass the score threshold, and
+// compares each with the picks so far, until it has enough.
 //
 //===----------------------------------------------------------------------===//
 
@@ -89,6 +92,53 @@ Picks suppress(Lowering &L, const Tensor &Boxes, const Tensor &Scores,
                 [&](const Index &At) { return Key.floatValue(Chosen(At)); })};
 }
 
+/// The same where a box is either kept as it is or, if \p IsTooClose holds for
+/// its overlap with a pick, dropped.
+Picks suppressHard(Lowering &L, const Tensor &Boxes, const Tensor &Scores,
+                   int64_t Limit, function_ref<Expr(Expr)> IsTooClose,
+                   bool IsSequential,
+                   std::optional<int64_t> RowsPerImage = std::nullopt) {
+  int64_t Contests = Scores.dim(0), Count = Scores.dim(1);
+  Limit = std::min(Limit, Count);
+  if (!IsSequential || Limit < 2 || Contests == 0)
+    return suppress(
+        L, Boxes, Scores, Limit,
+        [&](Expr Score, Expr Overlap) {
+          return select(IsTooClose(Overlap), Dropped, Score);
+        },
+        RowsPerImage);
+  SortedRows Sorted = sortByRadix(
+      L, Scores, [&](const Index &At) { return Scores(At) > Dropped; });
+  auto Zero = [](const Index &) { return Expr(0); };
+  Tensor Chosen = L.variable(L.map({Contests, Limit}, Zero));
+  // How many boxes are picked, and how many are either picked or dropped.
+  Tensor Picked = L.variable(L.map(Contests, Zero));
+  Tensor Judged = L.variable(L.map(Contests, Zero));
+
+  Expr Row = makeAxis("i", Contests), Rank = makeAxis("r", Count),
+       Pick = makeAxis("r", Limit);
+  Expr First = RowsPerImage ? Row / *RowsPerImage * Count : Expr(0);
+  Expr Box = Sorted.position(Row, Rank);
+  Expr Rival = clampIndex(Chosen({Row, Pick}), Count);
+  // A box meets each pick, and one step further becomes the next.
+  Expr Steps =
+      select((Picked(Row) < Limit) & (Judged(Row) <= Rank), Picked(Row) + 1, 0);
+  Expr Wins = eq(Pick, Picked(Row));
+  Expr Loses = IsTooClose(overlap(Boxes, First + Rival, First + Box));
+  scanRows(L, Row, {Rank, Pick}, (Rank < Sorted.Counts(Row)) & (Pick < Steps),
+           {{Chosen.Memory, {Row, Pick}, Box, Wins},
+            {Picked.Memory, {Row}, Pick + 1, Wins},
+            {Judged.Memory, {Row}, Rank + 1, Wins | Loses}});
+
+  Tensor Positions = L.map(Chosen.shape(), [&](const Index &At) {
+    return clampIndex(Chosen(At), Count);
+  });
+  return {Positions, L.map(Chosen.shape(), [&](const Index &At) {
+            return select(At[1] < Picked(At[0]), Scores({At[0], Positions(At)}),
+                          Dropped);
+          })};
+}
+
 Expected<Expr> floatOperand(Lowering &L, size_t I, StringRef Role) {
   if (!L.operand(I))
     return Expr(0.0F);
@@ -100,6 +150,7 @@ Expected<Expr> floatOperand(Lowering &L, size_t I, StringRef Role) {
 /// overlap and score, and optionally the sigma of soft suppression. Results:
 /// the positions, their scores if there is a sigma, and how many are valid.
 Error lowerNonMaxSuppression(Lowering &L) {
+  bool IsSequential = L.flagAttr(SequentialAttr);
   Tensor Corners = L.operand(0), Scores = L.operand(1);
   NNC_TRY(requireType(Corners, Scalar::F32, "the boxes"));
   NNC_TRY(requireType(Scores, Scalar::F32, "the scores"));
@@ -125,12 +176,17 @@ Error lowerNonMaxSuppression(Lowering &L) {
   Tensor Candidates = L.map({1, Scores.size()}, [&](const Index &At) {
     return Filter(Scores(At[1]));
   });
-  Picks Best = suppress(
-      L, Boxes, Candidates, Dims.bounds()[0], [&](Expr Score, Expr Overlap) {
-        Expr Decay = math(Op::Exp, -0.5F / Sigma * Overlap * Overlap);
-        return select(Overlap >= MaxOverlap, Dropped,
-                      select(Sigma > 0, Filter(Score * Decay), Score));
-      });
+  auto IsTooClose = [&](Expr Overlap) { return Overlap >= MaxOverlap; };
+  auto Weaken = [&](Expr Score, Expr Overlap) {
+    Expr Decay = math(Op::Exp, -0.5F / Sigma * Overlap * Overlap);
+    return select(IsTooClose(Overlap), Dropped,
+                  select(Sigma > 0, Filter(Score * Decay), Score));
+  };
+  int64_t Limit = Dims.bounds()[0];
+  Picks Best =
+      (Sigma > 0) == boolean(false)
+          ? suppressHard(L, Boxes, Candidates, Limit, IsTooClose, IsSequential)
+          : suppress(L, Boxes, Candidates, Limit, Weaken);
   auto Listed = [&](const Tensor &Field) {
     return L.map(Dims, [&](const Index &At) {
       return Best.orZero({0, At[0]}, Field({0, At[0]}));
@@ -148,6 +204,7 @@ Error lowerNonMaxSuppression(Lowering &L) {
 /// wanted of each class, and the thresholds for overlap and score. The result
 /// [images, classes, rounds] has the positions, best first, and then -1.
 Error lowerSuppressByClass(Lowering &L) {
+  bool IsSequential = L.flagAttr(SequentialAttr);
   Tensor Corners = L.operand(0), Scores = L.operand(1);
   NNC_TRY(requireType(Corners, Scalar::F32, "the boxes"));
   NNC_TRY(requireType(Scores, Scalar::F32, "the scores"));
@@ -173,10 +230,9 @@ Error lowerSuppressByClass(Lowering &L) {
     Expr Score = Scores({At[0] / Classes, At[0] % Classes, At[1]});
     return select(Score > MinScore, Score, Dropped);
   });
-  auto Weaken = [&](Expr Score, Expr Overlap) {
-    return select(Overlap > MaxOverlap, Dropped, Score);
-  };
-  Picks Best = suppress(L, Boxes, Candidates, Rounds, Weaken, Classes);
+  auto IsTooClose = [&](Expr Overlap) { return Overlap > MaxOverlap; };
+  Picks Best = suppressHard(L, Boxes, Candidates, Rounds, IsTooClose,
+                            IsSequential, Classes);
   return L.yield(L.map({Images, Classes, Rounds}, [&](const Index &At) {
     Index Pick{At[0] * Classes + At[1], At[2]};
     return cast(Scalar::I64, select(Best.has(Pick) & (At[2] < Wanted[0]),
@@ -266,9 +322,9 @@ private:
   }
 
   Picks pick(const Tensor &Candidates, int64_t Limit) const {
-    return suppress(L, Boxes, Candidates, Limit, [&](Expr Score, Expr Overlap) {
-      return select(Overlap > MaxOverlap, Dropped, Score);
-    });
+    return suppressHard(
+        L, Boxes, Candidates, Limit,
+        [&](Expr Overlap) { return Overlap > MaxOverlap; }, IsSequential);
   }
 
   /// Boxes compete with the score of their best class, and each pick is listed
@@ -344,6 +400,7 @@ private:
   int64_t MaxDetections = L.intAttr("max_detections");
   int64_t ClassesPerBox = L.intAttr("classes_per_detection", 1);
   int64_t BoxesPerClass = L.intAttr("detections_per_class", 100);
+  bool IsSequential = L.flagAttr(SequentialAttr);
   bool PerClass = L.flagAttr("per_class");
   float MinScore = L.floatAttr("score_threshold");
   float MaxOverlap = L.floatAttr("overlap_threshold");

@@ -1,8 +1,11 @@
 //===- Ranking.cpp - Finding the largest elements -------------------------===//
 //
-// Sorting without a sort primitive: every key finds its own rank, and stores
-// itself there. Within a short run it counts the keys above it; in a merge it
-// searches each of the other runs. All keys do so at once.
+// There is no sort primitive. In the parallel algorithm, every key finds its
+// own rank and stores itself there: within a short run it counts the keys above
+// it, and in a merge it searches each of the other runs.
+//
+// The sequential one takes linear time. A threshold leaves a few times as many
+// elements as are wanted, and a radix sort orders those.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,6 +28,20 @@ constexpr int64_t MaxCountedRun = 48;
 constexpr int64_t MaxMergedRuns = 4;
 /// A row this many times longer than what is wanted of it is sifted first.
 constexpr int64_t SiftRatio = 16;
+
+/// Up to this product of a row's length and the number wanted, the vectors of
+/// the parallel algorithm beat the sequential one's tables.
+constexpr int64_t MaxSiftedWork = 2048;
+constexpr int DigitBits = 8, DigitValues = 1 << DigitBits;
+
+/// An I32 that orders as RankKey orders \p Value.
+Expr orderedInteger(Expr Value) {
+  Value = widen(Value);
+  if (!isFloat(Value.type()))
+    return cast(Scalar::I32, Value);
+  Expr Bits = bitcast(Scalar::I32, Value), Magnitude = Bits & INT32_MAX;
+  return select(Bits < 0, -Magnitude, Magnitude);
+}
 
 /// Key \p Column of \p Row, or beyond its end, a key below all real ones.
 Expr keyOrPadding(const Tensor &Keys, Expr Row, Expr Column) {
@@ -144,6 +161,39 @@ Tensor largestKeys(Lowering &L, const Tensor &Keys, int64_t Count) {
   return sortKeys(L, Sift ? siftKeys(L, Keys, Count) : Keys, Count);
 }
 
+/// For each row, an orderedInteger() that at least \p Count elements reach: the
+/// least of the maxima of so many groups. Of random elements, about Count *
+/// ln(Count) do.
+Tensor thresholds(Lowering &L, const Tensor &Values, int64_t Count) {
+  // Whole vectors of groups.
+  auto Groups = int64_t(llvm::alignTo(Count, 16));
+  int64_t Rows = Values.dim(0);
+  Tensor Maxima =
+      L.reduce(Combiner::Max, {Rows, Groups}, Values.dim(1) / Groups,
+               [&](const Index &At, const Index &I) {
+                 Index Element{At[0], I[0] * Groups + At[1]};
+                 return select(Values.extents().contains(Element),
+                               orderedInteger(Values(Element)), INT32_MIN);
+               });
+  return L.reduce(Combiner::Min, Rows, Groups,
+                  [&](const Index &At, const Index &Group) {
+                    return Maxima({At[0], Group[0]});
+                  });
+}
+
+Tensor topPositionsByRadix(Lowering &L, const Tensor &Values, int64_t Count) {
+  // The maxima of smaller groups rule out too little.
+  constexpr int64_t MinGroupSize = 4;
+  Tensor Least;
+  if (Values.dim(1) >= MinGroupSize * Count)
+    Least = thresholds(L, Values, Count);
+  SortedRows Sorted = sortByRadix(L, Values, [&](const Index &At) {
+    return Least ? Least(At[0]) <= orderedInteger(Values(At)) : boolean(true);
+  });
+  return L.map({Values.dim(0), Count},
+               [&](const Index &At) { return Sorted.position(At[0], At[1]); });
+}
+
 /// An I64 leaves no room for its position in a key, so it is ranked by its low
 /// half and then, which keeps the order of ties, by its high half.
 Tensor topPositionsByHalves(Lowering &L, const Tensor &Values, int64_t Count) {
@@ -200,11 +250,7 @@ RankKey::RankKey(int64_t RowLength)
       Slots(int64_t(llvm::PowerOf2Ceil(std::max<int64_t>(RowLength, 1)))) {}
 
 Expr RankKey::of(Expr Value, Expr Position) const {
-  Value = widen(Value);
-  if (isFloat(Value.type())) {
-    Expr Bits = bitcast(Scalar::I32, Value), Magnitude = Bits & INT32_MAX;
-    Value = select(Bits < 0, -Magnitude, Magnitude);
-  }
+  Value = isFloat(Value.type()) ? orderedInteger(Value) : widen(Value);
   // Half of an I32's range leaves room for the padding below.
   int64_t Limit = (int64_t(1) << 30) / Slots;
   if (!Range{-Limit, Limit - 1}.contains(Value.range()))
@@ -224,11 +270,15 @@ Expr RankKey::floatValue(Expr Key) const {
 }
 
 Tensor topPositions(Lowering &L, const Tensor &Values, int64_t Count) {
+  bool IsSequential = L.flagAttr(SequentialAttr);
   // Of equal elements the earlier wins, so the least value pads a row.
   Scalar Type = Values.type();
   if (Type == Scalar::I64)
     return topPositionsByHalves(L, L.padToBounds(Values, rangeOf(Type).Min),
                                 Count);
+  if (IsSequential && Count > 1 && Values.dim(0) > 0 &&
+      Values.dim(1) > MaxCountedRow && Values.dim(1) * Count > MaxSiftedWork)
+    return topPositionsByRadix(L, Values, Count);
   Expr Least =
       constantWord(Type, isFloat(Type) ? wrapTo(Type, -1) : rangeOf(Type).Min);
   RankKey Key(Values.dim(1));
@@ -240,6 +290,88 @@ Tensor topPositions(Lowering &L, const Tensor &Values, int64_t Count) {
   Tensor Largest = largestKeys(L, Keys, Count);
   return L.map(Largest.shape(),
                [&](const Index &At) { return Key.position(Largest(At)); });
+}
+
+bool preferSequential(Graph &G) {
+  static constexpr llvm::StringLiteral Sorting[] = {
+      "detection_post_process", "non_max_suppression", "suppress_by_class",
+      "top_k", "unique"};
+  bool Found = false;
+  for (Function &F : G.Functions)
+    for (Node &N : F.Nodes)
+      if (llvm::is_contained(Sorting, N.Operator)) {
+        N.Attrs[SequentialAttr.str()] = int64_t{1};
+        Found = true;
+      }
+  return Found;
+}
+
+void scanRows(Lowering &L, Expr Row, const Index &Steps, Expr Mask,
+              ArrayRef<Store> Stores) {
+  Stage S;
+  S.Form = Stage::Scan;
+  S.Axes = {Row};
+  S.InnerAxes = Steps;
+  S.Mask = Mask;
+  for (Store Out : Stores) {
+    Out.When = Mask & Out.When;
+    S.Stores.push_back(std::move(Out));
+  }
+  L.append(Block{Step::compute(std::move(S))});
+}
+
+Expr SortedRows::position(Expr Row, Expr Rank) const {
+  return clampIndex(cast(Scalar::I32, Items({Row, Rank})), Items.dim(1));
+}
+
+// An item has the element's distance from the greatest possible value in its
+// high half, and its position in the low half. Each pass is a stable counting
+// sort by one digit of that distance, from the lowest.
+SortedRows sortByRadix(Lowering &L, const Tensor &Values,
+                       Lowering::IndexFn Keeps) {
+  int64_t Rows = Values.dim(0), Columns = Values.dim(1);
+  int64_t Passes = isFloat(Values.type()) ? 4 : byteSize(Values.type());
+  auto Zero = [](const Index &) { return Expr(0); };
+  auto DigitOf = [](Expr Distance, int64_t Pass) {
+    return Distance >> int(Pass * DigitBits) & (DigitValues - 1);
+  };
+  Tensor Items = L.allocate(Scalar::I64, {Rows, Columns});
+  Tensor Counts = L.variable(L.map(Rows, Zero));
+  // First how many items have the digit before, and then where its own go.
+  Tensor Places = L.variable(L.map({Rows, DigitValues + 1, Passes}, Zero));
+  Expr Row = makeAxis("i", Rows), I = makeAxis("r", Columns);
+
+  Expr Value = orderedInteger(Values({Row, I})), Kept = Keeps({Row, I});
+  Expr Distance =
+      Passes == 4 ? Value ^ INT32_MAX : rangeOf(Values.type()).Max - Value;
+  SmallVector<Store> Gather{{Items.Memory,
+                             {Row, clampIndex(Counts(Row), Columns)},
+                             cast(Scalar::I64, Distance) << 32 | I,
+                             Kept},
+                            {Counts.Memory, {Row}, Counts(Row) + 1, Kept}};
+  for (int64_t Pass = 0; Pass < Passes; ++Pass) {
+    Index At{Row, DigitOf(Distance, Pass) + 1, Pass};
+    Gather.push_back({Places.Memory, At, Places(At) + 1, Kept});
+  }
+  scanRows(L, Row, {I}, Values.extents().contains({Row, I}), Gather);
+
+  L.scatter(Places, Rows, {DigitValues, Passes},
+            [&](const Index &At, const Index &Step) {
+              Index Next{At[0], Step[0] + 1, Step[1]};
+              return Lowering::Update{
+                  Next, Places(Next) + Places({At[0], Step[0], Step[1]})};
+            });
+
+  for (int64_t Pass = 0; Pass < Passes; ++Pass) {
+    Row = makeAxis("i", Rows), I = makeAxis("r", Columns);
+    Expr Item = Items({Row, I});
+    Index At{Row, DigitOf(cast(Scalar::I32, Item >> 32), Pass), Pass};
+    Items = L.allocate(Scalar::I64, {Rows, Columns});
+    scanRows(L, Row, {I}, I < Counts(Row),
+             {{Items.Memory, {Row, clampIndex(Places(At), Columns)}, Item},
+              {Places.Memory, At, Places(At) + 1}});
+  }
+  return {Items, Counts};
 }
 
 ArrayRef<Operator> rankingOperators() {

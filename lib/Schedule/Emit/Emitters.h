@@ -57,6 +57,13 @@ void emitMergedStores(KernelBuilder &B, const Stage &S, const Schedule &Sched,
 /// Each work-item keeps a tile of results in registers.
 void emitRegisterTiles(KernelBuilder &B, const Stage &S, const Schedule &Sched,
                        const Team &Workers, const Target &T);
+/// Unless a microkernel can read the operand of \p S where it is: a stage that
+/// copies each row's window into local memory (im2col), where \p S then reads.
+std::optional<std::pair<Stage, Schedule>>
+gatherRows(Stage &S, const Schedule &Sched, const Target &T);
+/// \p S must have been through gatherRows().
+void emitMicrokernelTiles(KernelBuilder &B, const Stage &S,
+                          const Schedule &Sched, const Target &T);
 /// The first of the two axes of \p S is that of the parts which shuffles leave
 /// of each sum.
 void emitMatrixVector(KernelBuilder &B, const Stage &S, const Schedule &Sched,

@@ -138,6 +138,8 @@ private:
         emitPipelinedGemm(B, Work, Sched, K.Tiles, Workers, T);
       else if (Sched.usesMatrixUnit())
         emitDirectGemm(B, Work, Sched, Workers);
+      else if (Sched.Multiplier == Unit::Microkernel)
+        emitMicrokernelTiles(B, Work, Sched, T);
       else
         emitRegisterTiles(B, Work, Sched, Workers, T);
       if (K.GroupSize > 1 && !(IsLast && &S == &Steps.back()))

@@ -75,7 +75,7 @@ private:
           withinTile(),
           [&](const Index &Inner) {
             Points[0].At.append(Inner);
-            emitStores(B, S, Points, Lane);
+            emitScanStep(Points[0]);
           });
     if (S.reduces()) {
       reduce();
@@ -89,6 +89,23 @@ private:
     if (S.reduces() && loopsOverStores(Sched, T))
       return storeRowByRow(Points);
     emitStores(B, S, Points, Lane);
+  }
+
+  /// Several stores share one branch, which spares a step that stores nothing
+  /// their arithmetic.
+  void emitScanStep(const StorePoint &Point) {
+    if (S.Stores.size() == 1)
+      return emitStores(B, S, Point, Lane);
+    Expr First = S.Stores[0].When;
+    auto IsAlike = [&](const Store &Out) { return Out.When == First; };
+    Expr Shared = llvm::all_of(S.Stores, IsAlike) ? First : S.Mask;
+    Stage Inside = S;
+    for (Store &Out : Inside.Stores)
+      Out.When = substitute(Out.When, Shared, boolean(true));
+    Index Axes = S.Axes;
+    Axes.append(S.InnerAxes);
+    B.when(vectorize(substitute(predicate(Shared), Axes, Point.At), Lane),
+           [&] { emitStores(B, Inside, Point, Lane); });
   }
 
   Index positionAt(const Index &Offset) const {

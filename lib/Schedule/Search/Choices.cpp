@@ -4,6 +4,8 @@
 #include "CostModel.h"
 #include "DevicePolicy.h"
 
+#include "compiler/Target/InstructionSet.h"
+
 namespace nnc {
 namespace {
 
@@ -208,6 +210,29 @@ void forEachMatrixTile(const StageSummary &P, const MatrixInstruction &I,
     }
 }
 
+void forEachMicrokernelTile(const StageSummary &P, const Microkernel &M,
+                            const Target &T, Visitor Visit) {
+  if (!multipliesBytes(P) || !P.HasPlainSides || P.IsInPlace ||
+      P.Accesses.front().Stride[Depth] != 1)
+    return;
+  Schedule Sched;
+  Sched.Multiplier = Unit::Microkernel;
+  Sched.VectorWidth = T.VectorBytes / 4;
+  // A shorter step may divide the depth, which spares the operand its copy.
+  int64_t Longest =
+      std::min<int64_t>(llvm::alignTo(P.terms(), M.DepthInLane), M.MaxStep);
+  for (Sched.TileK = Longest; Sched.TileK * 2 > Longest;
+       Sched.TileK -= M.DepthInLane) {
+    if (Sched.TileK < Longest && !P.hasPlainRows(Sched.TileK))
+      continue;
+    Sched.TileM = ceilDiv(P.Extent[Row], ceilDiv(P.Extent[Row], M.MaxRows));
+    for (Sched.TileN = Sched.VectorWidth;
+         Sched.TileN <= std::min<int64_t>(P.Extent[Column], M.MaxColumns);
+         Sched.TileN += Sched.VectorWidth)
+      Visit(Sched);
+  }
+}
+
 /// How many of \p NumParts interleaved parts a wave may combine: one or four
 /// for each of its work-items.
 SmallVector<int64_t, 2> mergesOf(const StageSummary &P, int64_t NumParts,
@@ -226,6 +251,8 @@ void forEachTile(const StageSummary &P, const Target &T, Visitor Visit) {
   forEachRegisterTile(P, T, Visit);
   for (const MatrixInstruction &I : T.MatrixInstructions)
     forEachMatrixTile(P, I, T, Visit);
+  if (T.Instructions && T.Instructions->Matrix)
+    forEachMicrokernelTile(P, *T.Instructions->Matrix, T, Visit);
 }
 
 void forEachStagedTile(const StageSummary &P, const Target &T, Visitor Visit) {

@@ -33,8 +33,10 @@ double busiest(const Cost &Group, const Machine &M) {
 
 /// What does not fit the cache is read again; threads balance when groups are
 /// many.
-double cyclesOnCPU(const Cost &Group, int64_t Groups, const Machine &M) {
-  constexpr double CacheBytes = 192 << 10, GroupStart = 300;
+double cyclesOnCPU(const Cost &Group, int64_t Groups, const Target &T) {
+  constexpr double OpenCLCacheBytes = 192 << 10, GroupStart = 300;
+  const Machine &M = T.Model;
+  double CacheBytes = std::max(OpenCLCacheBytes, double(T.LocalBytes));
   double PerUnit = ceiling(double(Groups), M.ComputeUnits);
   double Traffic = Group.Traffic * (Group.Traffic > CacheBytes ? 3 : 1);
   double Turns =
@@ -98,6 +100,8 @@ Cost estimate(const StageSummary &P, const Schedule &Sched, int GroupSize,
   Cost Group{Waves * Item.Instructions, Waves * Item.Memory,
              Waves * Item.Matrix};
   Group.Traffic = P.footprint();
+  if (Sched.Multiplier == Unit::Microkernel && !P.hasPlainRows(Sched.TileK))
+    Group.LocalBytes = P.results() / P.Extent[Column] * P.terms();
   if (T.isCPU())
     return Group;
   double Rounds = ceiling(Waves, double(GroupSize) / T.Model.WaveSize);
@@ -136,7 +140,7 @@ double estimateKernel(const Cost &Group, int64_t Groups, int GroupSize,
   if (Group.LocalBytes > T.LocalBytes)
     return INFINITY;
   if (T.isCPU())
-    return cyclesOnCPU(Group, Groups, M);
+    return cyclesOnCPU(Group, Groups, T);
   double Resident =
       residentGroups(Group.Registers, Group.LocalBytes, GroupSize, M);
   if (Resident < 1)

@@ -79,6 +79,15 @@ void shiftAxes(StageSummary &P, int64_t NumParts) {
   }
 }
 
+bool hasPlainSides(const Stage &S) {
+  Expr Read = S.Operand;
+  while (Read.is(Op::Guard) && Read.operand(2).is(Op::Const) &&
+         !uses(Read.operand(0), S.InnerAxes.back()))
+    Read = Read.operand(1);
+  return Read.is(Op::Read) && isConstantData(S.Factor) &&
+         llvm::none_of(collect(S.Factor, Op::Var), isSymbol);
+}
+
 } // namespace
 
 StageSummary::StageSummary(const Stage &S)
@@ -114,6 +123,7 @@ StageSummary::StageSummary(const Stage &S)
     AddReads(S.Factor, true, true);
     FactorType = S.Factor.type();
     IsProduct = isMatrixProduct(S);
+    HasPlainSides = hasPlainSides(S);
     HasFactorOffset = S.FactorOffset != (FactorType == Scalar::U8 ? 128 : 0);
   }
   // Each point of stacked products runs the stores of only one.
@@ -141,6 +151,12 @@ StageSummary::StageSummary(const Stage &S)
 
 bool StageSummary::hasPackedFactor() const {
   return llvm::any_of(Accesses, [](const Access &A) { return A.IsPacked; });
+}
+
+bool StageSummary::hasPlainRows(int64_t TileK) const {
+  const Access &Operand = Accesses.front();
+  return WindowRank == 0 && Extent[Depth] % TileK == 0 && !Operand.IsGuarded &&
+         Operand.Stride[Row] != Access::Irregular;
 }
 
 double StageSummary::footprint() const {

@@ -52,6 +52,9 @@ struct StageSummary {
   Scalar OperandType = Scalar::F32, FactorType = Scalar::F32,
          SumType = Scalar::F32;
   bool IsProduct = false, HasFactorOffset = false, IsInPlace = false;
+  /// Whether a product's operand is read as it is stored, and its factor is a
+  /// constant that can be packed.
+  bool HasPlainSides = false;
   /// Whether its first axis chooses among several products' stores.
   bool IsStacked = false;
 
@@ -71,6 +74,8 @@ struct StageSummary {
     return FactorType == Scalar::U8 ? Scalar::I8 : FactorType;
   }
   bool hasPackedFactor() const;
+  /// Whether a product's operand lies in rows of whole steps of \p TileK.
+  bool hasPlainRows(int64_t TileK) const;
   /// The distinct bytes of global memory that it touches.
   double footprint() const;
   /// Those of the two stages that splitReduction() makes.

@@ -3,6 +3,8 @@
 #include "CostModel.h"
 #include "DevicePolicy.h"
 
+#include "compiler/Target/InstructionSet.h"
+
 #include <numeric>
 
 namespace nnc {
@@ -38,6 +40,8 @@ public:
     Sum.Registers = BaseRegisters;
     if (Sched.usesMatrixUnit())
       countMatrixTerms();
+    else if (Sched.Multiplier == Unit::Microkernel)
+      countMicrokernelTerms();
     else if (Sched.isPipelined())
       countPipelinedTerms();
     else if (P.reduces())
@@ -45,7 +49,8 @@ public:
     if (P.Merged > 1)
       countMerging();
     for (const Access &A : P.Accesses)
-      if (!A.InTerm || !(Sched.usesMatrixUnit() || Sched.isPipelined()))
+      if (!A.InTerm || !(Sched.usesMatrixUnit() || Sched.isPipelined() ||
+                         Sched.Multiplier == Unit::Microkernel))
         countAccess(A);
     if (Sched.Multiplier == Unit::Plain)
       Sum.Waits = std::max(Sum.Waits,
@@ -179,6 +184,24 @@ private:
     if (Sched.PrefetchSteps && Sum.Registers <= T.Model.Registers)
       Sum.Registers = std::min<double>(Sum.Registers + 40, T.Model.Registers);
     countWaits();
+  }
+
+  void countMicrokernelTerms() {
+    // Issue slots for one vector that is loaded, and for one that is gathered.
+    constexpr double LoadCost = 0.3, GatherCost = 8;
+    const Microkernel &M = *T.Instructions->Matrix;
+    double Steps = ceiling(double(P.terms()), double(Sched.TileK));
+    double Rows = double(Sched.TileM), Vectors = double(Sched.TileN) / Width;
+    double Weights = Vectors * double(Sched.TileK) * Width / T.VectorBytes;
+    // The tiles of a row share its copy, and its sums for the factor's offset.
+    double Share = double(Sched.TileN) / double(P.Extent[Column]);
+    Sum.Instructions +=
+        (1 + (P.HasFactorOffset ? Share : 0)) *
+        (M.CallCost + 2 * Rows * Vectors +
+         Steps * (Rows * Vectors * M.StepCost + (Rows + Weights) * LoadCost));
+    if (!P.hasPlainRows(Sched.TileK))
+      Sum.Instructions += Share * Rows * double(P.Window) * GatherCost *
+                          ceiling(double(P.Extent[Depth]), T.VectorBytes);
   }
 
   void countPipelinedTerms() {

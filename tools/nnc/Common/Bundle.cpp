@@ -126,10 +126,9 @@ Expected<Bundle> Bundle::temporary(function_ref<Error(StringRef)> Write) {
 
 Expected<Bundle> Bundle::compile(Graph G, const CompileOptions &Options) {
   Progress Shown("compiling");
-  NNC_LET(P, lowerGraph(G, Options));
-  std::optional<Program> Unhalved = optimize(P, Options);
+  NNC_LET(P, buildPrograms(std::move(G), Options));
   return temporary([&](StringRef Path) {
-    return writeBundle(P, Path, Options, Unhalved).takeError();
+    return writeBundle(P.Main, Path, Options, P.ForVectors).takeError();
   });
 }
 

@@ -32,6 +32,28 @@ private:
 /// are unspecified.
 Tensor topPositions(Lowering &L, const Tensor &Values, int64_t Count);
 
+/// The attribute of an operator that sorts, for algorithms that do the least
+/// work but take each row on one thread. The results are the same.
+constexpr llvm::StringLiteral SequentialAttr = "sequential";
+/// Sets it wherever it applies. False if that is nowhere.
+bool preferSequential(Graph &G);
+
+/// Appends a scan over the axes \p Row and \p Steps, which makes all of \p
+/// Stores at each step at which \p Mask holds.
+void scanRows(Lowering &L, Expr Row, const Index &Steps, Expr Mask,
+              ArrayRef<Store> Stores);
+
+/// Some of the positions in each row of a matrix, in RankKey's descending
+/// order.
+struct SortedRows {
+  Tensor Items, Counts;
+
+  Expr position(Expr Row, Expr Rank) const;
+};
+/// Sorts those elements of \p Values for which \p Keeps holds, sequentially.
+SortedRows sortByRadix(Lowering &L, const Tensor &Values,
+                       Lowering::IndexFn Keeps);
+
 } // namespace nnc
 
 #endif // NNC_PASSES_LOWERING_RANKING_H
