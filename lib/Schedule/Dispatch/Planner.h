@@ -45,6 +45,13 @@ void foldRescales(Stage &S, int64_t LargeResults);
 void splitLongReductions(Block &Steps, const Substitution &Nominal,
                          const Target &T);
 
+/// If \p Sum adds up some values x, and \p Squares then adds up (x - c)^2,
+/// these stages do the same as a reduction over tuples. The first two give each
+/// of \p Parts runs of x its mean and its squared deviations, and fit one tiled
+/// kernel. The others merge those tuples without reading x again.
+std::optional<std::array<Stage, 4>> splitMoments(Stage Sum, Stage Squares,
+                                                 int64_t Parts);
+
 /// Where \p S stores only halves, computes its activations with the target's
 /// `fast_exp2` and `fast_reciprocal`.
 void approximateActivations(Stage &S);

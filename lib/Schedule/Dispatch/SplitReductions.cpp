@@ -56,10 +56,10 @@ std::optional<ReductionSplit> splitOfProduct(const Stage &S, const Target &T) {
       (T.PersistentGroupSize ? T.Model.HandOver : T.Model.LaunchLatency) / 2;
   double Least = bestCycles(S, T) * Margin - Boundary;
   std::optional<ReductionSplit> Best;
-  for (int64_t Parts : {2, 4, 8}) {
+  for (int64_t Parts : {2, 3, 4, 6, 8}) {
     int64_t Depth = S.InnerAxes[0].extent();
     if (Depth % (Parts * 64) != 0 || Depth < Parts * MinDepthOfPart)
-      break;
+      continue;
     auto [First, Second] = splitReduction(S, {0, Parts}, Storage::Temporary);
     if (double Cycles = bestCycles(First, T) + bestCycles(Second, T) / 2;
         Cycles < Least) {
@@ -70,30 +70,47 @@ std::optional<ReductionSplit> splitOfProduct(const Stage &S, const Target &T) {
   return Best;
 }
 
+/// The split across work-groups that \p S is worth, for which its inner axes
+/// may become one.
+std::optional<ReductionSplit> chooseSplit(Stage &S, const Substitution &Nominal,
+                                          const Target &T) {
+  Stage Usual = cutIntoChunks(packRows(S), Nominal).Work;
+  int64_t Wanted = partsToFillDevice(Usual, T);
+  if (Wanted == 1)
+    return splitOfProduct(Usual, T);
+  // Each part is then one run of memory, and not a slice of every row.
+  if (S.Form == Stage::Reduce && flatten(S).InnerAxes.size() == 1)
+    S.InnerAxes = {mergeAxes(S, "r", S.InnerAxes)};
+  return splitNear(S, Wanted);
+}
+
+/// Appends the stages that stand for the first of \p Steps, and perhaps for the
+/// second too. Returns for how many.
+size_t appendSplit(Block &Split, llvm::MutableArrayRef<Step> Steps,
+                   const Substitution &Nominal, const Target &T) {
+  Stage &Work = Steps[0].Work;
+  Stage Unmerged = Work;
+  if (std::optional<ReductionSplit> How = chooseSplit(Work, Nominal, T)) {
+    if (Steps.size() > 1)
+      if (auto Moments = splitMoments(Unmerged, Steps[1].Work, How->Parts)) {
+        llvm::transform(*Moments, std::back_inserter(Split), Step::compute);
+        return 2;
+      }
+    auto [Parts, Whole] = splitReduction(Work, *How, Storage::Temporary);
+    Split.push_back(Step::compute(std::move(Parts)));
+    Work = std::move(Whole);
+  }
+  Split.push_back(std::move(Steps[0]));
+  return 1;
+}
+
 } // namespace
 
 void splitLongReductions(Block &Steps, const Substitution &Nominal,
                          const Target &T) {
   Block Split;
-  for (Step &S : Steps) {
-    Stage &Work = S.Work;
-    std::optional<ReductionSplit> How;
-    Stage Usual = cutIntoChunks(packRows(Work), Nominal).Work;
-    if (int64_t Wanted = partsToFillDevice(Usual, T); Wanted > 1) {
-      // Each part is then one run of memory, and not a slice of every row.
-      if (Work.Form == Stage::Reduce && flatten(Work).InnerAxes.size() == 1)
-        Work.InnerAxes = {mergeAxes(Work, "r", Work.InnerAxes)};
-      How = splitNear(Work, Wanted);
-    } else {
-      How = splitOfProduct(Usual, T);
-    }
-    if (How) {
-      auto [Parts, Whole] = splitReduction(Work, *How, Storage::Temporary);
-      Split.push_back(Step::compute(std::move(Parts)));
-      Work = std::move(Whole);
-    }
-    Split.push_back(std::move(S));
-  }
+  for (llvm::MutableArrayRef<Step> Rest = Steps; !Rest.empty();)
+    Rest = Rest.drop_front(appendSplit(Split, Rest, Nominal, T));
   Steps = std::move(Split);
 }
 
