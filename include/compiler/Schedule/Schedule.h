@@ -99,7 +99,7 @@ Shape tileCounts(const Stage &S, const Schedule &Sched);
 
 /// Whether the work-items of a wave can exchange values of this type.
 inline bool canShuffle(Scalar Type) {
-  return Type == Scalar::F32 || (isInteger(Type) && byteSize(Type) <= 4);
+  return Type == Scalar::F32 || isInteger(Type);
 }
 
 } // namespace nnc

@@ -6,6 +6,14 @@ namespace nnc {
 
 Expr shuffleXor(Expr X, int64_t Mask) {
   Scalar Type = X.type();
+  // Such as the tuple of a rank and a position, for an arg max.
+  if (Type == Scalar::I64) {
+    auto Word = [&](Expr Part) {
+      return cast(Type, shuffleXor(cast(Scalar::I32, Part), Mask));
+    };
+    Expr High = Word(X >> 32);
+    return High << 32 | (Word(X) & constantOf(Type, UINT32_MAX));
+  }
   auto Convert = [&](Scalar To, Expr E) {
     return byteSize(Type) == 4 ? reinterpret(To, E, 1) : cast(To, E);
   };
