@@ -17,16 +17,30 @@ Expr fastMath(StringRef Builtin, Expr X) {
   return callPerLane(Builtin, Scalar::F32, 1, X);
 }
 
-/// `1 + erf(X)`, from `erfc(a) = 2^(a * p(a))`. The polynomial is a minimax fit
-/// with an absolute error of 6e-7, and falls for all larger a.
-Expr onePlusErf(Expr X) {
-  static constexpr float Coefficients[] = {
-      -0.0029441917F, 0.029590158F, -0.14866576F, -0.9185093F, -1.627889F};
+/// The other factor, if \p E is a product with the constant \p Factor.
+Expr cofactorOf(float Factor, Expr E) {
+  return E.is(Op::Mul) && E.operand(1) == Expr(Factor) ? E.operand(0) : Expr();
+}
+
+/// `(1 + erf(X)) / 2`, from `erfc(a) = 2^(a * p(a))`. The polynomial is a
+/// minimax fit with an absolute error of 6e-7, and falls for all larger a.
+Expr halfOnePlusErf(Expr X) {
+  static constexpr std::array Coefficients = {
+      -0.0029441917, 0.029590158, -0.14866576, -0.9185093, -1.627889};
+  // GELU's own scale goes into the coefficients.
+  double Scale = 1;
+  if (Expr Unscaled = cofactorOf(M_SQRT1_2, X)) {
+    X = Unscaled;
+    Scale = M_SQRT1_2;
+  }
   Expr Size = abs(X), Sum;
-  for (float Coefficient : Coefficients)
-    Sum = Sum ? fma(Sum, Size, Coefficient) : Coefficient;
-  Expr Tail = fastMath("fast_exp2", Sum * Size);
-  return select(X < 0.0F, Tail, 2.0F - Tail);
+  size_t Power = Coefficients.size();
+  for (double Coefficient : Coefficients) {
+    auto Scaled = float(Coefficient * std::pow(Scale, Power--));
+    Sum = Sum ? fma(Sum, Size, Scaled) : Scaled;
+  }
+  Expr Tail = fastMath("fast_exp2", fma(Sum, Size, -1.0F));
+  return select(X < 0.0F, Tail, 1.0F - Tail);
 }
 
 /// `1 / (1 + e^(X * Slope))`.
@@ -45,12 +59,16 @@ Expr argumentOfOnePlus(Op Function, Expr E) {
 
 Expr approximate(Expr E) {
   if (Expr X = argumentOfOnePlus(Op::Erf, E))
-    return onePlusErf(X);
+    return halfOnePlusErf(X) * 2.0F;
   if (Expr X = argumentOfOnePlus(Op::Tanh, E))
     return fastLogistic(X, -2) * 2.0F;
   if (E.is(Op::Div) && E.operand(0) == Expr(1.0F))
     if (Expr X = argumentOfOnePlus(Op::Exp, E.operand(1)))
       return fastLogistic(X, 1);
+  if (E.is(Op::Mul))
+    if (Expr Halved = cofactorOf(0.5F, E.operand(0)))
+      if (Expr Doubled = cofactorOf(2.0F, E.operand(1)))
+        return Halved * Doubled;
   return E;
 }
 
