@@ -7,15 +7,16 @@ namespace {
 
 /// Plain arithmetic: each work-item adds an outer product for each element of
 /// K. It takes its rows and columns in vectors that lie as far apart as they
-/// can, so that neighbouring work-items read neighbouring vectors.
+/// can, so that neighbouring work-items read neighbouring vectors. Four of
+/// them form a square: local memory is twice as fast where pairs read alike.
 class OuterProducts final : public Multiplier {
 public:
   OuterProducts(KernelBuilder &B, const Schedule &Sched,
                 ArrayRef<LocalTile> Tiles, Expr Id, Expr Part)
       : B(B), Sched(Sched), Tiles(Tiles), Part(Part),
-        Down(B.let("down", Id / Sched.TilesN)),
-        Across(B.let("across", Id % Sched.TilesN)), Width(Sched.VectorWidth),
-        VectorsInRow(Sched.TileN / Width) {
+        Down(B.let("down", Id / (2 * Sched.TilesN) * 2 + Id / 2 % 2)),
+        Across(B.let("across", Id / 4 % (Sched.TilesN / 2) * 2 + Id % 2)),
+        Width(Sched.VectorWidth), VectorsInRow(Sched.TileN / Width) {
     for (int64_t I = 0; I < Sched.TileM * VectorsInRow; ++I)
       Sums.push_back(B.declare("acc", 0.0F, Width));
   }

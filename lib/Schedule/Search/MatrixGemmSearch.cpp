@@ -136,9 +136,12 @@ private:
 
   void tryVariants(Schedule Sched, int GroupSize) {
     bool CanCache = P.Window > 1 && Operand.AsyncBytes == LocalTile::ChunkBytes;
+    // The windows of neighbouring rows then share cache lines within one copy.
+    bool MustCache =
+        CanCache && P.Extent[Depth] * ElementBytes < T.Model.CacheLineBytes;
     bool CanPrefetch = canPrefetchEpilogue(Sched);
     for (bool Loops : {false, true})
-      for (int Caches = 0; Caches <= int(CanCache); ++Caches)
+      for (int Caches = MustCache; Caches <= int(CanCache); ++Caches)
         for (int Prefetches = 0; Prefetches <= int(CanPrefetch); ++Prefetches) {
           Sched.LoopsOverBlocks = Loops;
           Sched.CachesOperand = Caches;
