@@ -120,7 +120,7 @@ Printer::Code Printer::spellInfix(Expr E) {
 }
 
 Printer::Code Printer::spellHelperCall(Expr E, const Helper &H) {
-  if (Defined.insert(H.Name).second && !Provided.contains(" " + H.Name + "(")) {
+  if (Defined.insert(H.Name).second && !provides(H.Name)) {
     StmtList Body{{Stmt::Return, {}, {H.Body}}};
     bindValues(Body);
     NameTable OuterNames = std::exchange(Names, {});

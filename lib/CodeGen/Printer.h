@@ -86,6 +86,9 @@ protected:
   virtual StringRef loopEndFunction() const { return {}; }
   /// What the language has its own way for, in place of the usual spelling.
   virtual std::optional<Code> builtin(Expr) { return std::nullopt; }
+  bool provides(const std::string &Function) const {
+    return Provided.contains(" " + Function + "(");
+  }
   /// A vector with \p Value in all lanes.
   virtual Code broadcast(Code Value, Scalar Type, unsigned Lanes);
   /// The result of comparing I64 lanes, as a vector of Bool.

@@ -75,6 +75,14 @@ static inline float fast_reciprocal(float x) {
   return x;
 }
 
+// For factors that fit 32 bits. The driver does not see that in a converted
+// vector, and takes four instructions for one.
+static inline long mul_wide(long a, long b) {
+  long product;
+  asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"((int)a), "r"((int)b));
+  return product;
+}
+
 // (x & mask) ^ flip.
 static inline uint and_xor(uint x, uint mask, uint flip) {
   uint y;

@@ -40,6 +40,14 @@ std::string OpenCLPrinter::pointerTo(const Buffer *B, StringRef Type,
                 IsConst ? "const " : "", Type);
 }
 
+std::optional<Printer::Code> OpenCLPrinter::builtin(Expr E) {
+  auto IsWord = [](Expr X) { return rangeOf(Scalar::I32).contains(X.range()); };
+  if (E.is(Op::Mul) && E.type() == Scalar::I64 && E.lanes() > 1 &&
+      llvm::all_of(E.operands(), IsWord) && provides("mul_wide"))
+    return spell(callPerLane("mul_wide", E.type(), E.lanes(), E.operands()));
+  return std::nullopt;
+}
+
 Printer::Code OpenCLPrinter::convert(Expr Cast) {
   Scalar To = Cast.type(), From = Cast.operand(0).type();
   unsigned Lanes = Cast.lanes();

@@ -24,6 +24,7 @@ private:
     return format("#pragma unroll {}", Count);
   }
   StringRef loopEndFunction() const override { return "loop_end"; }
+  std::optional<Code> builtin(Expr E) override;
   Code convert(Expr Cast) override;
   Code reinterpret(Expr Bitcast) override;
   Code function(Expr E) override;
