@@ -18,18 +18,29 @@ void loopReadingAhead(KernelBuilder &B, Expr Number, const StepCode &Code,
               : B.declare("ahead",
                           substitute(Value, Number, Expr(std::min(Step, Last))),
                           Value.lanes()));
-  auto Iteration = [&] {
-    Expr Next = B.let("next", min(Number + Sched.PrefetchSteps, Last));
+  auto RunStep = [&](Expr Step) {
+    Expr Next = B.let("next", min(Step + Sched.PrefetchSteps, Last));
+    bool IsLast = Step == Last;
     Index Now;
     for (auto [Value, Queue] : llvm::zip(Code.Values, Queues)) {
       Now.push_back(B.let("now", Queue.front()));
       for (size_t I = 1; I < Queue.size(); ++I)
         B.assign(Queue[I - 1], Queue[I]);
-      B.assign(Queue.back(), substitute(Value, Number, Next));
+      if (!IsLast)
+        B.assign(Queue.back(), substitute(Value, Number, Next));
     }
     Code.Emit(Now);
   };
-  B.loop(Number, Iteration, Sched.UnrollK, 0, 1, End);
+  // An unrolling that does not divide the count leaves an exit inside the loop.
+  // NVIDIA's assembler can then compute the address of a read that is used only
+  // after that exit later than it does the read. So the odd steps come after.
+  int64_t Odd = End.is(Op::Const) && End.word() > Sched.UnrollK
+                    ? End.word() % Sched.UnrollK
+                    : 0;
+  B.loop(
+      Number, [&] { RunStep(Number); }, Sched.UnrollK, 0, 1, End - Odd);
+  for (; Odd > 0; --Odd)
+    RunStep(End - Odd);
 }
 
 } // namespace
