@@ -48,6 +48,9 @@ struct Kernel {
   int GroupSize = 1;
   /// If so, all work-groups of a chunk share the only stage.
   bool IsSpread = false;
+  /// Whether its stages are reductions of rows and then a map, and run as one
+  /// with those rows in registers.
+  bool HoldsRows = false;
   /// Whether its later stages start their reads of global memory at once.
   bool ReadsEarly = false;
   /// Whether it reads what it can through images: see readThroughImages().

@@ -191,8 +191,7 @@ private:
       if (Begin + 1 == End && Last.Form == Step::Compute)
         Options = chunkCandidates(Last.Work, Count);
       else if (End - Begin > 1 && End - Begin <= MaxTiledStages)
-        Options = tiledCandidates(range(Begin, End), Nominal,
-                                  internalTo(Begin, End), T, Count);
+        Options = chainCandidates(Begin, End, Count);
       for (size_t I = 0; I < Sums.size(); ++I) {
         Sums[I] += InOneGroup[I].Cycles[Begin];
         // Far slower than the same steps apart, it is not worth a measurement.
@@ -212,6 +211,16 @@ private:
         stageCandidates(Part.Work, T, Count, Nominal);
     for (Candidate &Option : Options)
       Option.Chunks = Part.Numbers;
+    return Options;
+  }
+
+  std::vector<Candidate> chainCandidates(size_t Begin, size_t End,
+                                         size_t Count) const {
+    auto Internal = internalTo(Begin, End);
+    std::vector<Candidate> Options =
+        tiledCandidates(range(Begin, End), Nominal, Internal, T, Count);
+    llvm::append_range(Options,
+                       rowCandidates(range(Begin, End), Nominal, Internal, T));
     return Options;
   }
 

@@ -119,6 +119,21 @@ void loopsWhile(KernelBuilder &B, StringRef Prefix, ArrayRef<int64_t> Extents,
   Enter(0, Enter);
 }
 
+unsigned nextVariableId() {
+  return makeVariable("mark", Scalar::I32).node()->Id;
+}
+
+void hoistReads(KernelBuilder &B, StmtList &Later, unsigned FirstLater) {
+  Substitution Early;
+  for (const Stmt &S : Later)
+    for (Expr Read : collect(S.Args, Op::Read))
+      if (Read.node()->Youngest < FirstLater && !Early.count(Read)) {
+        Expr Value = B.let("early", Read);
+        Early[Read] = Value;
+      }
+  substituteIn(Later, Early);
+}
+
 // If the depth is whole steps, all taps take each step before the next. Their
 // operands overlap, and so are still in the nearest cache.
 Stage mergeWindow(Stage S, int64_t Step) {

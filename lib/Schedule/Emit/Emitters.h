@@ -42,6 +42,12 @@ void loopsWhile(KernelBuilder &B, StringRef Prefix, ArrayRef<int64_t> Extents,
                 ArrayRef<Expr> Varying, function_ref<void(const Index &)> Body,
                 unsigned Unroll = 0);
 
+/// The Id that tells the variables made so far from those made later.
+unsigned nextVariableId();
+/// Does here the reads of \p Later that no branch encloses, and that need no
+/// variable from the Id \p FirstLater on.
+void hoistReads(KernelBuilder &B, StmtList &Later, unsigned FirstLater);
+
 /// \p S with one inner axis, which is taken in steps of \p Step.
 Stage mergeWindow(Stage S, int64_t Step);
 /// \p S with a signed factor, as the instructions on bytes want it.
@@ -68,6 +74,9 @@ void emitMicrokernelTiles(KernelBuilder &B, const Stage &S,
 /// of each sum.
 void emitMatrixVector(KernelBuilder &B, const Stage &S, const Schedule &Sched,
                       const Team &Workers, const Target &T);
+/// See Kernel::HoldsRows. The reductions store to private buffers.
+void emitRowChain(KernelBuilder &B, ArrayRef<Stage> Stages,
+                  const Schedule &Sched, const Team &Workers);
 /// Each subgroup feeds the matrix unit for itself, through the cache.
 void emitDirectGemm(KernelBuilder &B, const Stage &S, const Schedule &Sched,
                     const Team &Workers);

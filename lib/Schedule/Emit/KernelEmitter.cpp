@@ -100,8 +100,8 @@ private:
     OpenShape Counts = K.Counts.empty() ? extentsOf(K.Grid) : K.Counts;
     for (Expr Position : Counts.positionAt(Number))
       New.push_back(B.let("g", Position));
-    bool HasBarriers =
-        K.GroupSize > 1 && (K.Body.size() > 1 || !K.Tiles.empty());
+    bool HasBarriers = K.GroupSize > 1 && !K.HoldsRows &&
+                       (K.Body.size() > 1 || !K.Tiles.empty());
     Expr IsNeeded =
         K.Counts.empty() || (HasBarriers && !T.BranchesAroundBarriers)
             ? boolean(true)
@@ -109,11 +109,21 @@ private:
     B.when(predicate(substitute(IsNeeded, Old, New)), [&] {
       if (K.IsSpread)
         return emitSpread(B.let("id", New.back() * K.GroupSize + Id));
+      if (K.HoldsRows)
+        return emitRows();
       StmtList Body = B.capture([&] { emit(K.Body, IsLast); });
       if (K.ReadsEarly)
         readEarly(Body, std::min(T.Model.Registers / 2, 64));
       B.append(std::move(Body));
     });
+  }
+
+  void emitRows() {
+    std::vector<Stage> Stages;
+    for (const Step &S : K.Body)
+      Stages.emplace_back(S.Work).substitute(Old, New);
+    B.comment(Next->str());
+    emitRowChain(B, Stages, *Next, Workers);
   }
 
   void emit(const Block &Steps, bool IsLast) {

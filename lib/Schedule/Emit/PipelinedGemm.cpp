@@ -58,7 +58,7 @@ public:
     auto Unit = Multiplier::create(B, Sched, Tiles, OfPart.Id, Part);
     StmtList Epilogue = epilogueOf(S, Unit->results(Lane));
     if (Sched.PrefetchesEpilogue)
-      hoistReads(Epilogue, FirstSum);
+      hoistReads(B, Epilogue, FirstSum);
     if (!Steps.isStream())
       Steps.awaitFirst();
     Unit->accumulate(Steps);
@@ -122,10 +122,6 @@ public:
   }
 
 private:
-  static unsigned nextVariableId() {
-    return makeVariable("mark", Scalar::I32).node()->Id;
-  }
-
   static int64_t countOf(const BlockSequence &Blocks) {
     return elementCount(extentsOf(Blocks.Grid));
   }
@@ -146,19 +142,6 @@ private:
     for (StorePoint &Point : Points)
       Point.At = pointAt(S, Point.At);
     return B.capture([&] { emitEpilogue(B, S, Points, Lane); });
-  }
-
-  /// Does here the reads of \p Epilogue that no branch encloses, and that need
-  /// no variable from the Id \p FirstSum on.
-  void hoistReads(StmtList &Epilogue, unsigned FirstSum) const {
-    Substitution Early;
-    for (const Stmt &S : Epilogue)
-      for (Expr Read : collect(S.Args, Op::Read))
-        if (Read.node()->Youngest < FirstSum && !Early.count(Read)) {
-          Expr Value = B.let("early", Read);
-          Early[Read] = Value;
-        }
-    substituteIn(Epilogue, Early);
   }
 
   /// A block is one point along its other axes, but for the parts of a split.

@@ -62,6 +62,12 @@ std::vector<Candidate> tiledCandidates(ArrayRef<Step> Steps,
                                        IsInternal Internal, const Target &T,
                                        size_t Count);
 
+/// The ways to run reductions along rows and the map that reads their results
+/// with the rows in registers. None if \p Steps are no such chain.
+std::vector<Candidate> rowCandidates(ArrayRef<Step> Steps,
+                                     const Substitution &Nominal,
+                                     IsInternal Internal, const Target &T);
+
 /// Cycles for one work-group to run \p S; infinite if it cannot, or clearly
 /// should not.
 double cyclesInOneGroup(const Step &S, int GroupSize, const Target &T);
