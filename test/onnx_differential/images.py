@@ -103,6 +103,17 @@ def resize(c):
 
 
 @recipe()
+def resize_bilinear(c):
+    way = c.choose("half_pixel", "pytorch_half_pixel", "align_corners")
+    scales = np.float32([1, 1, c.choose(1.5, 3), c.choose(1, 1.25, 2)])
+    how = c.choose((scales,), (None, ints(2, 3, *c.between(2, 9, 2))))
+    x = c.x(2, 3, *c.choose((4, 4), (2, 8), (6, 4)))
+    return c.add(
+        "Resize", x, None, *how, mode="linear", coordinate_transformation_mode=way
+    )
+
+
+@recipe()
 def grid_sample(c):
     rank = c.choose(2, 2, 3)
     options = {

@@ -2,11 +2,12 @@
 //
 // Every mode is separable. Along each axis in turn, a position of the result is
 // a weighted sum of a few of the input's, by tables that are computed here.
-// Along an open axis the graph computes them, from exact fractions.
+// Along an open axis the graph computes them, from exact fractions. Plain
+// bilinear resizing is the graph's own operator, which takes one pass.
 //
 //===----------------------------------------------------------------------===//
 
-#include "../NodeReader.h"
+#include "Window.h"
 
 namespace nnc::onnx {
 namespace {
@@ -324,6 +325,39 @@ Error readRegionOfInterest(NodeReader &R, llvm::MutableArrayRef<Stretch> All) {
   return Error::success();
 }
 
+/// Null unless only the height and width of the image \p X change, bilinearly,
+/// and each by the ratio of its extents.
+Val resizeBilinearly(Val X, ArrayRef<Stretch> All, ArrayRef<OpenStretch> Open,
+                     const Interpolation &How) {
+  bool Aligns = How.Coordinates == "align_corners";
+  bool Centers = How.Coordinates == "half_pixel" ||
+                 How.Coordinates == "pytorch_half_pixel";
+  if (X.rank() != 4 || How.Mode != "linear" || How.Antialiases ||
+      How.ExcludesOutside || !(Aligns || Centers))
+    return {};
+  ShapeVal From = X.extents(), To = From;
+  for (const Stretch &S : All) {
+    if (double(S.To) * S.Denominator != double(S.From) * S.Numerator)
+      return {};
+    To[S.Axis] = S.To;
+  }
+  for (const OpenStretch &S : Open) {
+    if (S.Denominator != 1 && (S.Numerator != S.To || S.Denominator != S.From))
+      return {};
+    To[S.Axis] = S.To;
+  }
+  // The modes differ in where they put a single pixel.
+  for (int Axis : {2, 3})
+    if (From[Axis] == To[Axis] || From[Axis].range().Min < 1 ||
+        To[Axis].range().Min < 2)
+      return {};
+  if (From.slice(0, 2) != To.slice(0, 2))
+    return {};
+  return channelsFirst(apply(
+      "resize_bilinear", {channelsLast(X), To.slice(2, 4).value(X.builder())},
+      {{Aligns ? "align_corners" : "half_pixel_centers", int64_t(1)}}));
+}
+
 Error readResize(NodeReader &R) {
   Val X = R.input(0);
   Interpolation How = Interpolation::of(R);
@@ -339,6 +373,9 @@ Error readResize(NodeReader &R) {
 
   bool Blends = How.Mode != "nearest";
   Val Result = Blends ? convert(X, Scalar::F32) : X;
+  if (Val Image =
+          isFloat(X.type()) ? resizeBilinearly(Result, All, Open, How) : Val())
+    return R.yieldNarrowed(Image);
   for (const Stretch &S : All)
     Result = resizeAlong(Result, S, How);
   for (const OpenStretch &S : Open)
@@ -353,8 +390,8 @@ Error readResize(NodeReader &R) {
 
 ArrayRef<OperatorEntry> resizeEntries() {
   static constexpr OperatorEntry Table[] = {
-      {"Resize", 1, 4, readResize, "gather"},
-      {"Upsample", 1, 2, readResize, "gather"},
+      {"Resize", 1, 4, readResize, "gather resize_bilinear"},
+      {"Upsample", 1, 2, readResize, "gather resize_bilinear"},
   };
   return Table;
 }
