@@ -87,9 +87,29 @@ bool foldComparison(Stage &S, Expr Comparison) {
          foldIfHiding(S, Comparison, HoldsIfVisible, !HoldsIfVisible, Keys);
 }
 
+/// \p E, with a number in place of each stored constant that has only one.
+/// Exporters write a mask even where it hides nothing.
+Expr foldUniformMasks(Expr E) {
+  return rewrite(E, [](Expr Load) {
+    const Buffer *Mask = Load.buffer();
+    if (!Mask || Mask->Kind != Storage::Constant || !Mask->Contents ||
+        Mask->size() == 0)
+      return Load;
+    ArrayRef<uint8_t> Bytes = Mask->Contents.bytes().take_front(Mask->bytes());
+    size_t Each = byteSize(Mask->Element);
+    return Bytes.drop_front(Each) == Bytes.drop_back(Each)
+               ? constantWord(Mask->Element,
+                              readWord(Mask->Element, Bytes.data(), 0))
+               : Load;
+  });
+}
+
 } // namespace
 
 void foldCausalMask(Stage &S) {
+  S.Operand = dropAddedZeros(foldUniformMasks(S.Operand));
+  for (Store &Out : S.Stores)
+    Out.Value = foldUniformMasks(Out.Value);
   Expr Query = S.Axes.end()[-2], Key = S.InnerAxes[0];
   for (Expr Load : collect(S.Operand, Op::Load)) {
     const Buffer *Mask = Load.buffer();

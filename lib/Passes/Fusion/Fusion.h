@@ -51,7 +51,7 @@ std::optional<Index> invertAccess(ArrayRef<Expr> Axes, Expr Access,
                                   const Buffer *B, Expr Offset);
 
 /// Makes the Attend \p S stop at the last key that a constant causal mask
-/// leaves visible, in place of reading the mask.
+/// leaves visible, in place of reading the mask. A mask of one value goes too.
 void foldCausalMask(Stage &S);
 
 /// The depth of the deepest expression in \p S.
