@@ -103,7 +103,8 @@ def _as_if_trained(module: nn.Module, inputs: dict[str, Tensor]) -> None:
 def build(name: str, batch: int) -> Architecture:
     """`name` is one of ARCHITECTURES, or of timm's models."""
     torch.manual_seed(0)
-    architecture = ARCHITECTURES.get(name, partial(_timm, name))(batch)
+    is_listed = name in ARCHITECTURES
+    architecture = ARCHITECTURES[name](batch) if is_listed else _timm(name, batch)
     with torch.no_grad():
         _as_if_trained(architecture.module.eval(), architecture.inputs)
     return architecture

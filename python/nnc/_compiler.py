@@ -11,6 +11,9 @@ from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from nnc._error import Error
 
 PathLike = str | os.PathLike[str]
@@ -82,6 +85,17 @@ def _spell(extent: Extent) -> str:
     return "..".join(map(str, extent)) if isinstance(extent, tuple) else str(extent)
 
 
+def _shapes_of(
+    inputs: Sequence[ArrayLike] | Mapping[str, ArrayLike],
+) -> Mapping[str, Sequence[Extent]]:
+    """By the names that --input-shape takes. A scalar has nothing to set."""
+    if isinstance(inputs, np.ndarray):
+        raise TypeError("inputs must be a list or a dict of arrays, not one array")
+    if not isinstance(inputs, Mapping):
+        inputs = {f"#{i}": x for i, x in enumerate(inputs)}
+    return {name: np.shape(x) for name, x in inputs.items() if np.ndim(x)}
+
+
 def _c_text(text: PathLike) -> bytes:
     encoded = os.fsencode(text)
     if b"\0" in encoded:
@@ -131,13 +145,15 @@ def compile(
     batch: int | None = None,
     input_shapes: Mapping[str, Sequence[Extent]] | None = None,
     dims: Mapping[str, Extent] | None = None,
+    inputs: Sequence[ArrayLike] | Mapping[str, ArrayLike] = (),
     max_extent: int | None = None,
     cache_length: int | None = None,
     tuning: PathLike | None = None,
 ) -> Path:
     """Compiles a model, given by path or as bytes, and returns the bundle's folder.
 
-    Without `output` the bundle goes to a cache, and the next call finds it there. The
+    Without `output` the bundle goes to a cache, and the next call finds it there.
+    `inputs`, by position or by name, are examples whose shapes the model takes. The
     other arguments are the flags of `nnc compile`. Each of the compiler's notes is a
     `RuntimeWarning`, also when the bundle comes from the cache.
     """
@@ -154,7 +170,10 @@ def compile(
     ]
     for name in [keep_fp32] if isinstance(keep_fp32, str) else keep_fp32:
         flags.append(f"--keep-fp32={name}")
-    for name, shape in (input_shapes or {}).items():
+    examples = _shapes_of(inputs)
+    if examples and (input_shapes or dims):
+        raise ValueError("give either inputs, or input_shapes and dims")
+    for name, shape in (input_shapes or examples).items():
         flags.append(f"--input-shape={name}={'x'.join(map(_spell, shape))}")
     flags += [f"--dim={name}={_spell(extent)}" for name, extent in (dims or {}).items()]
     bundle, notes = _call(model, output, flags)

@@ -277,6 +277,15 @@ def test_dims_fix_an_onnx_model():
     assert_array_equal(result, -A)
 
 
+@pytest.mark.parametrize("inputs", [[A, 2], {"x": A}])
+def test_examples_fix_an_onnx_model(inputs):
+    graph = Graph()
+    x = graph.input("x", "float32", ("rows", "columns"))
+    graph.output(graph.add("Mul", x, graph.input("gain", "float32", ())))
+    (result,) = nnc.load(nnc.compile(graph.model(), inputs=inputs))(A, 2)
+    assert_array_equal(result, 2 * A)
+
+
 def test_keep_fp32_cures_an_overflow():
     source = b"""entry @f(%x: f32[1, 8]) {
         %w: f32[2, 8] = 1
