@@ -72,6 +72,10 @@ Generator::Generator(const nnc_model *Model, const nnc_session_options *Options)
       if (size_t Length = std::strtoul(Name + PrefixSize, nullptr, 10);
           1 < Length && Length <= Capacity)
         Entries.Prefills[Length] = I;
+  for (size_t I = 0; I < nnc_model_variable_count(Model); ++I)
+    IsRecurrent |=
+        std::strncmp(nnc_model_variable(Model, I)->name, RecurrentPrefix,
+                     std::strlen(RecurrentPrefix)) == 0;
   Mirror.resize(Capacity + 1);
   History.reserve(Capacity + 1);
   nnc_session *Created = nullptr;
@@ -106,14 +110,33 @@ void Generator::moveTo(size_t Position) {
   DevicePosition = Position;
 }
 
+// The longest that is mostly filled, or else the shortest if that pays.
+std::pair<size_t, size_t> Generator::chooseStep(size_t Left) const {
+  std::pair<size_t, size_t> Chosen{1, Entries.Decode};
+  for (auto [Length, Entry] : Entries.Prefills)
+    if (IsRecurrent
+            ? Length <= Left
+            : Left * (Chosen.first == 1 ? PrefillSpeedup : 2) > Length &&
+                  Left > Chosen.first)
+      Chosen = {Length, Entry};
+  return Chosen;
+}
+
 // A prefill may run past the conversation's end, as later tokens overwrite
 // those rows before anything sees them. At the cache's end it starts early
 // instead, and computes some rows again. The last token is decoded, for its
-// logits.
+// logits. A recurrent model sees each token once, and starts again to go back.
 void Generator::catchUp() {
   size_t End = History.size();
   if (Cached == End && HasLogits)
     return;
+  Cached = std::min(Cached, End - 1);
+  if (IsRecurrent && DevicePosition && *DevicePosition != Cached) {
+    check(nnc_session_wait(Session.get()));
+    check(nnc_session_reset(Session.get()));
+    Cached = 0;
+    DevicePosition.reset();
+  }
   if (!DevicePosition ||
       !std::equal(History.begin(), History.end(), Mirror.begin())) {
     std::copy(History.begin(), History.end(), Mirror.begin());
@@ -121,14 +144,9 @@ void Generator::catchUp() {
                                      Mirror.data(),
                                      Mirror.size() * sizeof(int32_t)));
   }
-  for (Cached = std::min(Cached, End - 1); Cached < End;) {
+  while (Cached < End) {
     size_t Left = End - 1 - Cached;
-    std::pair<size_t, size_t> Chosen{1, Entries.Decode};
-    // The longest that is mostly filled, or else the shortest if that pays.
-    for (auto [Length, Entry] : Entries.Prefills)
-      if (Left * (Chosen.first == 1 ? PrefillSpeedup : 2) > Length &&
-          Left > Chosen.first)
-        Chosen = {Length, Entry};
+    std::pair<size_t, size_t> Chosen = chooseStep(Left);
     size_t First = std::min(Cached, Capacity - Chosen.first);
     moveTo(First);
     start(Chosen.second);
@@ -229,7 +247,8 @@ void Generator::produce(size_t Count, const std::vector<size_t> &Sampler) {
   check(nnc_session_read_variable(Session.get(), Variables.Tokens,
                                   Mirror.data(),
                                   Mirror.size() * sizeof(int32_t)));
-  if (Decodes)
+  // Tokens beyond a stop token would have to be taken back.
+  if (Decodes && !IsRecurrent)
     Batch = size_t(std::clamp<double>(
         BatchTime * Count / (std::chrono::steady_clock::now() - Started), 1,
         MaxBatch));

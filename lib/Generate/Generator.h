@@ -46,6 +46,9 @@ private:
   template <typename Fn> auto onDevice(const Fn &Action);
   void start(size_t Entry);
   void moveTo(size_t Position);
+  /// The length and the entry of the next step, with \p Left tokens before the
+  /// last.
+  std::pair<size_t, size_t> chooseStep(size_t Left) const;
   void catchUp();
   /// Sets up the sampling, and gives the entries that choose one token.
   std::vector<size_t> prepareSampler(const nnc_generate_options &Options);
@@ -54,6 +57,8 @@ private:
 
   std::unique_ptr<nnc_session, void (*)(nnc_session *)> Session;
   size_t Vocabulary = 0, Capacity = 0;
+  /// Whether the model has state from which no token can be taken out again.
+  bool IsRecurrent = false;
   struct {
     size_t Decode, Greedy, Sample, TopK, TopP;
     /// By their lengths.

@@ -1,5 +1,6 @@
 """Generation over token ids, against a decoder in NumPy."""
 
+import io
 import json
 
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 from decoders import CAPACITY, VOCABULARY, compile_model, run_nnc, tiny
 
 import nnc
-from utils.tflite_writer import Model, Tensor
+from utils import container_writer as containers
+from utils.tflite_writer import Model, Tensor, constant, write_large
 
 IDS = np.random.default_rng(2).integers(VOCABULARY, size=CAPACITY, dtype=np.int32)
 
@@ -169,3 +171,68 @@ def test_a_bare_model_keeps_its_signatures_and_its_weights_packed(tmp_path):
         inputs |= zip([t.signature_name for t in entry.outputs], results, strict=True)
         logits = inputs.pop("logits")
     assert_near(logits.ravel(), decoder.logits(IDS[:3])[-1])
+
+
+def counting_model():
+    """A container whose logits count the ids so far, in a state that is no cache.
+
+    One embedder gives each id's column, and the other doubles it.
+    """
+
+    def floats(*shape, name=""):
+        return Tensor(shape, "float32", name=name)
+
+    def serialized(make):
+        file = io.BytesIO()
+        write_large({"decode": make(1), "prefill_4": make(4)}, file)
+        return file.getvalue()
+
+    def embedder(length):
+        model = Model()
+        ids = model.input(Tensor((1, length), "int32", name="token_ids"))
+        table, rows = constant(np.eye(8), "float32"), floats(1, length, 8)
+        model.outputs.append(model.add("GATHER", [table, ids], rows))
+        return model
+
+    def decoder(length):
+        model = Model()
+        model.input(Tensor((length,), "int32", name="input_pos"))
+        model.input(floats(1, 1, length, 40, name="mask"))
+        parts = [
+            model.input(floats(1, length, 8, name=name))
+            for name in ("embeddings", "per_layer_embeddings")
+        ]
+        old = model.input(floats(1, 8, name="kv_cache_c_0"))
+        both = model.add("ADD", parts, floats(1, length, 8))
+        new = model.add("SUM", [both, constant([1], "int32")], floats(1, 8))
+        for name in "kv_cache_c_0", "logits":
+            total = model.add("ADD", [old, new], floats(1, 8, name=name))
+            model.outputs.append(total)
+        return model
+
+    kinds = {"prefill_decode": decoder, "embedder": embedder}
+    kinds["per_layer_embedder"] = embedder
+    return containers.litertlm(
+        [(containers.MODEL, serialized(kinds[k]), f"tf_lite_{k}") for k in kinds]
+    )
+
+
+def test_a_recurrent_state_sees_each_token_once(tmp_path):
+    bundle = compile_model(counting_model(), tmp_path, "--target=generic")
+    generator = nnc.Generator(nnc.load(bundle, backend="reference"))
+
+    def check():
+        counts = np.bincount(generator.tokens, minlength=8)
+        assert list(generator.logits()) == list(2 * counts)
+
+    generator.prefill([5, 1, 5, 2, 5, 3, 7, 7])
+    check()
+    assert list(generator.generate(max_tokens=6)) == [5] * 6
+    check()
+    generator.rewind(3)
+    check()
+    generator.prefill([4] * 37)
+    check()
+    generator.reset()
+    generator.prefill([6])
+    check()

@@ -39,6 +39,9 @@ constexpr const char *Logits = "generate.logits";
 constexpr const char *Sampling = "generate.sampling";
 /// One uint32: the order key of the least logit that may be drawn.
 constexpr const char *Floor = "generate.floor";
+/// Starts the names of a hybrid model's states that sum up all tokens so far,
+/// such as a convolution's. Unlike a cache's rows, a token cannot be taken out.
+constexpr const char *RecurrentPrefix = "generate.recurrent.";
 /// @}
 
 /// The temperature and top-p are the bits of a float.

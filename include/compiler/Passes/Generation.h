@@ -10,9 +10,13 @@
 namespace nnc {
 
 namespace generation {
-/// Starts the names of the functions that came from a container's embedder.
-constexpr const char *EmbedderPrefix = "embedder.";
-/// Starts the names of a decoder's keys and values.
+/// A decoder's inputs that further models of its container make from the
+/// tokens. The names of such a model's functions start with the input's and a
+/// dot.
+constexpr const char *Embeddings = "embeddings",
+                     *LayerEmbeddings = "per_layer_embeddings";
+/// Starts the names of a decoder's states. Those of keys and values go on with
+/// "k_" and "v_".
 constexpr const char *CachePrefix = "kv_cache_";
 /// Starts the names of signatures that an importer made for generation alone.
 constexpr const char *StandInPrefix = "standin.";

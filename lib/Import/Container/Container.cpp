@@ -22,15 +22,19 @@ Expected<Graph> readPart(const Data &Model, StringRef Role) {
 }
 
 /// The embedder's entries become functions that generation calls.
-Error addEmbedder(Graph &G, Graph Embedder) {
+Error addEmbedder(Graph &G, const Data &Model, StringRef Input) {
+  if (!Model)
+    return Error::success();
+  NNC_LET(Embedder, readPart(Model, "embedder"));
+  std::string Prefix = Input.str() + '.';
   NNC_REQUIRE(Embedder.Variables.empty(), "its embedder must have no state");
   for (Function &F : Embedder.Functions) {
-    F.Name.insert(0, generation::EmbedderPrefix);
+    F.Name.insert(0, Prefix);
     F.IsEntry = false;
     for (Node &N : F.Nodes)
       for (StringRef Attr : {"function", "then", "else", "condition", "body"})
         if (StringRef Callee = N.stringAttr(Attr); !Callee.empty())
-          N.Attrs[Attr.str()] = generation::EmbedderPrefix + Callee.str();
+          N.Attrs[Attr.str()] = Prefix + Callee.str();
     G.Functions.push_back(std::move(F));
   }
   return Error::success();
@@ -65,10 +69,8 @@ Data describeChat(const ChatSettings &Chat) {
 Expected<Graph> assemble(const Parts &Found) {
   NNC_REQUIRE(Found.Decoder, "holds no model for prefill and decoding");
   NNC_LET(G, readPart(Found.Decoder, "decoder"));
-  if (Found.Embedder) {
-    NNC_LET(Embedder, readPart(Found.Embedder, "embedder"));
-    NNC_TRY(addEmbedder(G, std::move(Embedder)));
-  }
+  NNC_TRY(addEmbedder(G, Found.Embedder, generation::Embeddings));
+  NNC_TRY(addEmbedder(G, Found.LayerEmbedder, generation::LayerEmbeddings));
   G.Attached.emplace_back(generation::ChatFile, describeChat(Found.Chat));
   if (Found.SentencePiece)
     G.Attached.emplace_back("tokenizer.model", Found.SentencePiece);

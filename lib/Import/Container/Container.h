@@ -36,7 +36,7 @@ Expected<ChatSettings> readTaskChat(const Data &Member);
 
 /// A container's parts. Any but the decoder may be absent.
 struct Parts {
-  Data Decoder, Embedder, SentencePiece, HuggingFaceTokenizer;
+  Data Decoder, Embedder, LayerEmbedder, SentencePiece, HuggingFaceTokenizer;
   ChatSettings Chat;
 };
 Expected<Graph> assemble(const Parts &Found);

@@ -56,6 +56,8 @@ Error readSection(const schema::Section &Section, const Data &File,
       Found.Decoder = Bytes;
     else if (Type.equals_insensitive("tf_lite_embedder"))
       Found.Embedder = Bytes;
+    else if (Type.equals_insensitive("tf_lite_per_layer_embedder"))
+      Found.LayerEmbedder = Bytes;
     return Error::success();
   case schema::SectionType::SentencePiece:
     Found.SentencePiece = Bytes;

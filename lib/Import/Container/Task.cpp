@@ -87,10 +87,11 @@ Expected<Graph> readTask(const Data &File) {
   StoredArchive Archive(File);
   NNC_LET(Decoder, Archive.member(DecoderMember));
   NNC_LET(Embedder, Archive.member("TF_LITE_EMBEDDER"));
+  NNC_LET(LayerEmbedder, Archive.member("TF_LITE_PER_LAYER_EMBEDDER"));
   NNC_LET(Tokenizer, Archive.member("TOKENIZER_MODEL"));
   NNC_LET(Metadata, Archive.member("METADATA"));
   NNC_LET(Chat, readTaskChat(Metadata));
-  return assemble({Decoder, Embedder, Tokenizer, {}, Chat});
+  return assemble({Decoder, Embedder, LayerEmbedder, Tokenizer, {}, Chat});
 }
 
 } // namespace nnc::container

@@ -142,7 +142,9 @@ private:
                   "it has no output {} that is its past with the new tokens "
                   "appended",
                   quoteName(Name));
-      argument(ResultNames.emplace_back((generation::CachePrefix + Stem).str()),
+      argument(ResultNames.emplace_back(
+                   format("{}{}_{}", generation::CachePrefix,
+                          Stem.endswith("key") ? 'k' : 'v', Stem)),
                Own.Whole);
       Results.push_back(Own.Updated);
     }

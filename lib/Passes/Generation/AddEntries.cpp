@@ -23,7 +23,8 @@ struct DecoderSignature {
   const Function *Source;
   /// How many tokens it takes, and how many rows its cache has.
   int64_t Length = 0, Capacity = 0;
-  const Function *Embedder = nullptr;
+  /// What makes an input from the tokens, by the input's name.
+  std::map<StringRef, const Function *> Embedders = {};
 };
 
 const TensorType *findInput(const Function &F, StringRef Alias) {
@@ -86,9 +87,8 @@ Error checkInputs(const DecoderSignature &S) {
     const TensorType &Type = F.Values[F.Arguments[I]].Type;
     NNC_REQUIRE(Seen.insert(Alias).second, "has two inputs {}",
                 quoteName(Alias));
-    // Any other state could not be rewound.
-    bool IsCache = Alias.startswith(generation::CachePrefix) && Paired.count(I);
-    if (IsCache || (Alias == "embeddings" && S.Embedder))
+    bool IsState = Alias.startswith(generation::CachePrefix) && Paired.count(I);
+    if (IsState || S.Embedders.count(Alias))
       continue;
     std::optional<StepResult> Role = stepResultFor(Alias, Type.Element);
     NNC_REQUIRE(Role, "has the input {}, which nnc cannot make",
@@ -99,7 +99,7 @@ Error checkInputs(const DecoderSignature &S) {
                 toString(Type), toString(Wanted));
   }
   NNC_REQUIRE(!Paired.empty(), "has no key-value cache");
-  NNC_REQUIRE(Seen.count("tokens") || Seen.count("embeddings"),
+  NNC_REQUIRE(Seen.count("tokens") || Seen.count(generation::Embeddings),
               "takes no tokens");
   return Error::success();
 }
@@ -114,10 +114,12 @@ Expected<DecoderSignature> describeSignature(const Graph &G,
                   Capacity < MaxElements / 2,
               "takes {} tokens into a cache of {}", S.Length, Capacity);
   for (const Function &Other : G.Functions)
-    if (const TensorType *Tokens = findInput(Other, "token_ids");
-        StringRef(Other.Name).startswith(generation::EmbedderPrefix) &&
-        Tokens && Tokens->Dims == Shape{1, S.Length})
-      S.Embedder = &Other;
+    for (StringRef Input :
+         {generation::Embeddings, generation::LayerEmbeddings})
+      if (const TensorType *Tokens = findInput(Other, "token_ids");
+          StringRef(Other.Name).split('.').first == Input && Tokens &&
+          Tokens->Dims == Shape{1, S.Length})
+        S.Embedders[Input] = &Other;
   NNC_TRY(checkInputs(S));
   return S;
 }
@@ -162,15 +164,22 @@ void feedArguments(Function &F, const DecoderSignature &S) {
                                   F.Values[F.Arguments[I]].Type.Element))
       Feeds[0].Results[*Role] = F.Arguments[I];
   for (size_t I = 0; I < F.Arguments.size(); ++I)
-    if (F.argumentAlias(I) == "embeddings")
+    if (auto Maker = S.Embedders.find(F.argumentAlias(I));
+        Maker != S.Embedders.end())
       Feeds.push_back({"call",
                        {Feeds[0].Results[Ids]},
                        {F.Arguments[I]},
-                       {{"function", S.Embedder->Name}},
+                       {{"function", Maker->second->Name}},
                        Source});
   F.Nodes.insert(F.Nodes.begin(), Feeds.begin(), Feeds.end());
   F.Arguments.clear();
   F.ArgumentAliases.clear();
+}
+
+/// Whether a state has a row for each token.
+bool holdsRows(StringRef Name) {
+  return Name.consume_front(generation::CachePrefix) &&
+         (Name.startswith("k_") || Name.startswith("v_"));
 }
 
 Expected<Function> makeStepEntry(Graph &G, const DecoderSignature &S) {
@@ -184,10 +193,14 @@ Expected<Function> makeStepEntry(Graph &G, const DecoderSignature &S) {
   llvm::erase_if(Caches, [&](StatePair Pair) {
     return !F.argumentAlias(Pair.Input).startswith(generation::CachePrefix);
   });
+  for (StatePair Pair : Caches)
+    if (std::string &Name = F.ArgumentAliases[Pair.Input]; !holdsRows(Name))
+      Name.insert(0, generation::RecurrentPrefix);
   NNC_TRY(carryState(G, F, Caches));
   // The caches are assigned last, and each from itself: no copy is needed.
   for (size_t I = 0; I < Caches.size(); ++I)
-    F.Nodes[I].Operator = "view_variable";
+    if (holdsRows(F.Nodes[I].stringAttr("variable")))
+      F.Nodes[I].Operator = "view_variable";
   feedArguments(F, S);
   if (S.Length == 1)
     F.Nodes.push_back(
