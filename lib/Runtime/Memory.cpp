@@ -31,15 +31,23 @@ void HostMemoryDeleter::operator()(uint8_t *Data) const {
     std::free(Data);
 }
 
+/// New pages, which hold zeros and cost nothing until they are touched.
+static void *mapZeros(size_t Bytes) {
+  void *Pages = mmap(nullptr, Bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // Huge pages take fewer faults at the start, and fewer misses of the TLB. But
+  // of a larger region, most runs with open extents touch little.
+  constexpr size_t MaxDenseBytes = size_t{16} << 20;
+  if (Pages != MAP_FAILED && Bytes <= MaxDenseBytes)
+    madvise(Pages, Bytes, MADV_HUGEPAGE);
+  return Pages;
+}
+
 HostMemory allocateHost(size_t Bytes, const nnc_allocator &Allocator) {
-  // New pages hold zeros, and cost nothing until a run touches them. Most runs
-  // with open extents touch few.
-  constexpr size_t MinMappedBytes = size_t{16} << 20;
+  constexpr size_t HugePageBytes = size_t{2} << 20;
   Bytes = regionBytes(Bytes);
-  if (!Allocator.allocate && Bytes >= MinMappedBytes)
-    if (void *Pages = mmap(nullptr, Bytes, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        Pages != MAP_FAILED)
+  if (!Allocator.allocate && Bytes >= HugePageBytes)
+    if (void *Pages = mapZeros(Bytes); Pages != MAP_FAILED)
       return {static_cast<uint8_t *>(Pages), {nullptr, nullptr, Bytes}};
   void *Data = Allocator.allocate
                    ? Allocator.allocate(Allocator.user, Bytes, NNC_ALIGNMENT)
@@ -71,8 +79,7 @@ Blob Blob::detached() const { return Mapping ? copyOf(Data, Size) : *this; }
 /// The result is shorter than \p Size if the file has shrunk.
 static Blob readDescriptor(int File, size_t Size) {
   // Whole pages, which drivers for processors can use without a copy.
-  void *Data = mmap(nullptr, Size, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  void *Data = mapZeros(Size);
   if (Data == MAP_FAILED)
     return {};
   Blob Copy{
