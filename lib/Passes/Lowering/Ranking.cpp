@@ -39,8 +39,9 @@ Expr orderedInteger(Expr Value) {
   Value = widen(Value);
   if (!isFloat(Value.type()))
     return cast(Scalar::I32, Value);
-  Expr Bits = bitcast(Scalar::I32, Value), Magnitude = Bits & INT32_MAX;
-  return select(Bits < 0, -Magnitude, Magnitude);
+  // A select of the negated magnitude would be a branch that none can predict.
+  Expr Bits = bitcast(Scalar::I32, Value), Sign = Bits >> 31;
+  return ((Bits & INT32_MAX) ^ Sign) - Sign;
 }
 
 /// Key \p Column of \p Row, or beyond its end, a key below all real ones.
@@ -194,6 +195,35 @@ Tensor topPositionsByRadix(Lowering &L, const Tensor &Values, int64_t Count) {
                [&](const Index &At) { return Sorted.position(At[0], At[1]); });
 }
 
+/// The steps of a scan along a row, its column at each, and where it stops.
+struct RowWalk {
+  Index Steps;
+  Expr Column, Mask;
+};
+
+/// Visits at least the elements of \p Row for which \p Keeps holds. In a long
+/// row, vectors first find the blocks that have none.
+RowWalk walkCandidates(Lowering &L, const Tensor &Values,
+                       Lowering::IndexFn Keeps, Expr Row) {
+  constexpr int64_t BlockSize = 64, MinBlocks = 128;
+  int64_t Columns = Values.dim(1), WholeBlocks = Columns / BlockSize;
+  if (Expr I = makeAxis("r", Columns);
+      WholeBlocks < MinBlocks || Keeps({Row, I}) == boolean(true))
+    return {{I}, I, Values.extents().contains({Row, I})};
+  Tensor HasAny = L.reduce(
+      Combiner::Max, {Values.dim(0), WholeBlocks}, BlockSize,
+      [&](const Index &At, const Index &I) {
+        return cast(Scalar::I32, Keeps({At[0], At[1] * BlockSize + I[0]}));
+      });
+  Expr Block = makeAxis("r", WholeBlocks + 1), I = makeAxis("r", BlockSize);
+  Expr Column = Block * BlockSize + I;
+  Expr Length = select(0 < HasAny.padded({Row, Block}, 1), BlockSize, 0);
+  return {{Block, I},
+          min(Column, Columns - 1),
+          (Row < Values.extent(0)) & (Column < Values.extent(1)) &
+              (I < Length)};
+}
+
 /// An I64 leaves no room for its position in a key, so it is ranked by its low
 /// half and then, which keeps the order of ties, by its high half.
 Tensor topPositionsByHalves(Lowering &L, const Tensor &Values, int64_t Count) {
@@ -339,7 +369,8 @@ SortedRows sortByRadix(Lowering &L, const Tensor &Values,
   Tensor Counts = L.variable(L.map(Rows, Zero));
   // First how many items have the digit before, and then where its own go.
   Tensor Places = L.variable(L.map({Rows, DigitValues + 1, Passes}, Zero));
-  Expr Row = makeAxis("i", Rows), I = makeAxis("r", Columns);
+  Expr Row = makeAxis("i", Rows);
+  auto [Steps, I, IsVisited] = walkCandidates(L, Values, Keeps, Row);
 
   Expr Value = orderedInteger(Values({Row, I})), Kept = Keeps({Row, I});
   Expr Distance =
@@ -353,7 +384,7 @@ SortedRows sortByRadix(Lowering &L, const Tensor &Values,
     Index At{Row, DigitOf(Distance, Pass) + 1, Pass};
     Gather.push_back({Places.Memory, At, Places(At) + 1, Kept});
   }
-  scanRows(L, Row, {I}, Values.extents().contains({Row, I}), Gather);
+  scanRows(L, Row, Steps, IsVisited, Gather);
 
   L.scatter(Places, Rows, {DigitValues, Passes},
             [&](const Index &At, const Index &Step) {
