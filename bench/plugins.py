@@ -7,6 +7,7 @@ A case is a folder with `model.*`, and `in0.npy`... with their results `out0.npy
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import tempfile
@@ -106,9 +107,9 @@ def measure(case: Path, prefix: Path, device: str, cache: Path) -> str:
     flags = ["--device", device, "--seconds", str(SECONDS_A_ROUND)]
     direct, through = [], []
     for _ in range(ROUNDS):
-        direct.append(
-            json.loads(subprocess.check_output([*command, *flags]))["median_ms"]
-        )
+        # The Khronos loader cuts OCL_ICD_FILENAMES short in this process's own copy.
+        report = subprocess.check_output([*command, *flags], env=os.environ)
+        direct.append(json.loads(report)["median_ms"])
         through.append(median_ms(call))
     bench, host = statistics.median(direct), statistics.median(through)
     return (
