@@ -232,6 +232,9 @@ void Printer::printFor(const Stmt &S) {
   if (!S.Args[1].is(Op::Const) && S.Unroll != 1 && !loopEndFunction().empty()) {
     Start += format(", {}_end = {}({})", Var, loopEndFunction(), End);
     End = Var + "_end";
+  } else if (S.Args[1].is(Op::Const) && S.Unroll &&
+             S.Args[1].word() > S.Unroll && provides("stay_rolled")) {
+    End = format("stay_rolled({})", End);
   }
   std::string Head = format(
       "for (int {0} = {1}; {0} < {2}; {3})", Var, Start, End,

@@ -221,6 +221,7 @@ Target khronos(StringRef Name, StringRef Vendor, StringRef Builtins,
   T.Vendor = Vendor;
   T.Dot = DotProduct::Bytes;
   T.HasHalfArithmetic = true;
+  T.HasFastMath = true;
   T.Builtins = Builtins;
   T.Model = Model;
   T.Images = Adoption::Measured;

@@ -48,6 +48,28 @@ static inline int dot4_u8_i8(int a, int b, int c) {
   return DOT4_MIXED(a, b, c);
 }
 
+// nnc's rescale for a multiplier >= 0 and a shift of 1 to 31. These GPUs emulate
+// 64-bit integers, which takes many registers, and more so for a whole vector.
+static inline int rescale(int x, int multiplier, int shift) {
+  const uint low = (uint)x * (uint)multiplier;
+  const int high = 2 * mul_hi(x, multiplier) + (int)(((low >> 30) + 1) >> 1);
+  return (((high - (x < 0)) >> (shift - 1)) + 1) >> 1;
+}
+static inline int2 rescale_x2(int2 x, int2 m, int2 s) {
+  return (int2)(rescale(x.lo, m.lo, s.lo), rescale(x.hi, m.hi, s.hi));
+}
+static inline int4 rescale_x4(int4 x, int4 m, int4 s) {
+  return (int4)(rescale_x2(x.lo, m.lo, s.lo), rescale_x2(x.hi, m.hi, s.hi));
+}
+static inline int8 rescale_x8(int8 x, int8 m, int8 s) {
+  return (int8)(rescale_x4(x.lo, m.lo, s.lo), rescale_x4(x.hi, m.hi, s.hi));
+}
+
+// The accuracy of native_exp2 and native_recip is the vendor's choice.
+static inline float fast_exp2(float x) { return exp2(x); }
+static inline float fast_reciprocal(float x) { return 1.0f / x; }
+static inline uint and_xor(uint x, uint mask, uint flip) { return (x & mask) ^ flip; }
+
 // fma_halfN is a * b + c, for one half and two vectors of N, held as their bits.
 // It may round twice, as a driver may emulate fma(), or lack it.
 #if defined(cl_khr_fp16)

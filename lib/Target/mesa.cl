@@ -1,7 +1,13 @@
 
-// Mesa's drivers cannot link sin() and cos() with some releases of their library.
-// No macro tells them apart, but they need a compiler this new.
-#if __clang_major__ >= 15
+// No macro tells Mesa's drivers apart, but they need a compiler this new.
+#if __clang_major__ < 15
+static inline int stay_rolled(int end) { return end; }
+#else
+// Whatever its pragma says, Mesa unrolls a short loop whose end it knows, and then
+// starts all its reads at once, which spills. Every launch has one dimension.
+static inline int stay_rolled(int end) { return end * (int)get_work_dim(); }
+
+// It cannot link sin() and cos() with some releases of its library.
 // 32 binary digits of 2 / pi, counted from 32 zeros before them.
 static inline ulong digits_from(uint first) {
   const ulong a = 0xA2F9836EUL, b = 0x4E441529FC2757D1UL,

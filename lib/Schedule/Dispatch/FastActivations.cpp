@@ -37,9 +37,9 @@ Expr halfOnePlusErf(Expr X) {
   size_t Power = Coefficients.size();
   for (double Coefficient : Coefficients) {
     auto Scaled = float(Coefficient * std::pow(Scale, Power--));
-    Sum = Sum ? fma(Sum, Size, Scaled) : Scaled;
+    Sum = Sum ? mulAdd(Sum, Size, Scaled) : Scaled;
   }
-  Expr Tail = fastMath("fast_exp2", fma(Sum, Size, -1.0F));
+  Expr Tail = fastMath("fast_exp2", mulAdd(Sum, Size, -1.0F));
   return select(X < 0.0F, Tail, 1.0F - Tail);
 }
 
