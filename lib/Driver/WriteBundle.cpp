@@ -200,6 +200,12 @@ Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
   if (Library->empty() && Manifest.variants.size() < 2)
     for (const auto &Check : Manifest.cross_checks)
       Report.UncheckedEntries.push_back(P.Entries[Check->entry].Name);
+  for (uint32_t I = 0; I < P.Entries.size(); ++I) {
+    auto Tries = [&](const auto &Check) { return Check->entry == I; };
+    if (llvm::none_of(Manifest.test_vectors, Tries) &&
+        llvm::none_of(Manifest.cross_checks, Tries))
+      Report.UntriedEntries.push_back(P.Entries[I].Name);
+  }
   return Report;
 }
 
@@ -230,6 +236,10 @@ std::vector<std::string> shortcomingsOf(const CompileReport &Report,
         format("the self-check of the entry {} has nothing to compare with: "
                "without a C++ compiler, that takes a second target",
                quoteName(Name)));
+  for (const std::string &Name : Report.UntriedEntries)
+    Notes.push_back(format("the entry {} has no self-check: nnc found no "
+                           "shapes within its ranges that it accepts",
+                           quoteName(Name)));
   Tuning *Measured = Options.Measured.get();
   auto IsMeasured = [&](const Tuning::Trial &T) {
     return Measured->hasTried(T);

@@ -85,6 +85,8 @@ struct CompileReport {
   /// The targets that got a variant. One that adds nothing to the target that
   /// it refines gets none.
   std::vector<std::string> Targets;
+  /// The names of the open entries for whose self-check no shapes were found.
+  std::vector<std::string> UntriedEntries = {};
 };
 
 /// Generates code for an optimized program.
