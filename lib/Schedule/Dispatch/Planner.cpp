@@ -14,6 +14,8 @@
 #include "compiler/Schedule/Chunks.h"
 #include "compiler/Schedule/Tuning.h"
 
+#include "llvm/ADT/StringMap.h"
+
 #include <cmath>
 
 namespace nnc {
@@ -215,10 +217,11 @@ private:
   }
 
   std::vector<Candidate> chainCandidates(size_t Begin, size_t End,
-                                         size_t Count) const {
+                                         size_t Count) {
     auto Internal = internalTo(Begin, End);
     std::vector<Candidate> Options =
-        tiledCandidates(range(Begin, End), Nominal, Internal, T, Count);
+        tiledCandidates(range(Begin, End), Nominal, Internal, T, Count,
+                        BestTiles[tuningKeyOf(range(Begin, End))]);
     llvm::append_range(Options,
                        rowCandidates(range(Begin, End), Nominal, Internal, T));
     return Options;
@@ -317,6 +320,8 @@ private:
   /// The position of each step's first stage, and of the block's end.
   std::vector<size_t> Starts;
   std::vector<OneGroupCosts> InOneGroup;
+  /// By a chain's key. Most networks repeat their layers.
+  llvm::StringMap<Shape> BestTiles;
   /// By position and Ending.
   std::vector<std::array<Path, 3>> Best;
 };

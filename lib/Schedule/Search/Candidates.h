@@ -56,11 +56,13 @@ Kernel makeFusedKernel(const Index &Grid, const Block &Body, int GroupSize,
 using IsInternal = function_ref<bool(const Buffer *)>;
 
 /// Up to \p Count ways to run a chain of stages tile by tile, with the tensors
-/// between them in local memory. None if that is not legal.
+/// between them in local memory. None if that is not legal. \p BestTile is the
+/// result of the search for an equal chain, which is then not repeated, or is
+/// empty and receives it.
 std::vector<Candidate> tiledCandidates(ArrayRef<Step> Steps,
                                        const Substitution &Nominal,
                                        IsInternal Internal, const Target &T,
-                                       size_t Count);
+                                       size_t Count, Shape &BestTile);
 
 /// The ways to run reductions along rows and the map that reads their results
 /// with the rows in registers. None if \p Steps are no such chain.

@@ -47,10 +47,15 @@ public:
     }
   }
 
-  std::vector<Candidate> run(size_t Count) {
-    // Channels are split only where a producer is not computed again for it.
-    for (bool SplitsChannels : {false, true})
-      descend(firstTile(SplitsChannels));
+  std::vector<Candidate> run(size_t Count, Shape &BestTile) {
+    if (Count > 1 || BestTile.empty() || std::isinf(evaluate(BestTile))) {
+      // Channels are split only where a producer is not computed again for it.
+      for (bool SplitsChannels : {false, true})
+        descend(firstTile(SplitsChannels));
+      BestTile =
+          std::min_element(Tried.begin(), Tried.end(), llvm::less_second())
+              ->first;
+    }
     keepBest(Found, Count, T);
     return std::move(Found);
   }
@@ -283,7 +288,7 @@ Kernel makeFusedKernel(const Index &Grid, const Block &Body, int GroupSize,
 std::vector<Candidate> tiledCandidates(ArrayRef<Step> Steps,
                                        const Substitution &Nominal,
                                        IsInternal Internal, const Target &T,
-                                       size_t Count) {
+                                       size_t Count, Shape &BestTile) {
   std::vector<Stage> Chain;
   for (const Step &S : Steps) {
     if (S.Form != Step::Compute || S.Work.Form == Stage::Attend)
@@ -312,7 +317,7 @@ std::vector<Candidate> tiledCandidates(ArrayRef<Step> Steps,
       if (!IsSound || !Written.insert(Out.Target).second)
         return {};
     }
-  return TileSearch(std::move(Chain), Nominal, T).run(Count);
+  return TileSearch(std::move(Chain), Nominal, T).run(Count, BestTile);
 }
 
 double cyclesInOneGroup(const Step &S, int GroupSize, const Target &T) {
