@@ -103,6 +103,19 @@ bool addressesByResult(const Stage &S) {
   return Found;
 }
 
+/// Whether the mask of the reduction \p S may end \p Axis early, which would
+/// leave all but the first of its runs empty, and no read gains from runs.
+bool prefersTurns(const Stage &S, Expr Axis) {
+  bool IsContiguous = false;
+  walk(S.Operand, [&](Expr E) {
+    if (E.buffer() && !E.operands().empty())
+      IsContiguous |=
+          strideAlong(E.is(Op::Read) ? E.operand(0) : E.operands().back(),
+                      Axis) == 1;
+  });
+  return S.Form == Stage::Reduce && uses(S.Mask, Axis) && !IsContiguous;
+}
+
 } // namespace
 
 bool canComputeOnDemand(const Stage &S) {
@@ -122,6 +135,8 @@ TiledStages tileStages(ArrayRef<Stage> Stages, ArrayRef<int64_t> Tile) {
       Number = Result.Grid.emplace_back(
           makeAxis("g", (Extent + Tile[I] - 1) / Tile[I]));
     Origin.push_back(min(Number * Tile[I], Extent - Tile[I]));
+    if (Tile[I] < Extent && Extent % Tile[I] != 0)
+      Result.Unstepped[Origin.back()] = Number * Tile[I];
   }
   restrictTo(Last, Origin, Tile);
   llvm::MutableArrayRef<Stage> All = Result.Stages;
@@ -173,6 +188,9 @@ void guardByMask(Stage &S) {
   if (!S.reduces() || S.Mask == boolean(true))
     return;
   if (S.Form == Stage::Reduce) {
+    if (S.Operand.is(Op::Select) && S.Operand.operand(0) == S.Mask &&
+        S.Operand.operand(2) == identityOf(S.How, S.Result.type()))
+      return;
     Expr Term = cast(S.Result.type(), S.Operand);
     S.Operand = guard(S.Mask, Term, identityOf(S.How, Term.type()));
     return;
@@ -188,8 +206,9 @@ std::pair<Stage, Stage> splitReduction(const Stage &S, ReductionSplit Split,
   Expr Whole = S.InnerAxes[Split.Axis];
   int64_t Length = (Whole.extent() + Split.Parts - 1) / Split.Parts;
   Expr Part = makeAxis("part", Split.Parts), Within = makeAxis("r", Length);
-  Expr Position =
-      Split.Interleaved ? Within * Split.Parts + Part : Part * Length + Within;
+  Expr Position = Split.Interleaved || prefersTurns(S, Whole)
+                      ? Within * Split.Parts + Part
+                      : Part * Length + Within;
 
   Stage First = S;
   First.Stores.clear();

@@ -46,6 +46,21 @@ Substitution scaledUp(const Entry &E, Substitution Sizes, int64_t Factor) {
   return Sizes;
 }
 
+/// The first symbol that can be, at half of its bound, and the others at
+/// theirs.
+Substitution halfOfLargest(const Entry &E) {
+  Substitution Sizes;
+  bool IsHalved = false;
+  for (Expr Symbol : E.Symbols) {
+    Range Values = Symbol.range();
+    int64_t Half = ceilDiv(Values.Max, 2);
+    bool Halves = !IsHalved && Half >= Values.Min && Half < Values.Max;
+    Sizes[Symbol] = Halves ? Half : Values.Max;
+    IsHalved |= Halves;
+  }
+  return Sizes;
+}
+
 /// The needed extents of \p S, with the bound for any that the host does not
 /// know.
 OpenShape hostExtents(const Stage &S) {
@@ -114,11 +129,12 @@ std::vector<SizeTier> sizeTiersOf(const Entry &E, bool IsWide) {
   auto PointsAt = [&](const SizeTier &Tier) {
     return double(substitute(Points, Tier.Nominal).range().Max);
   };
-  SizeTier Whole{Substitution()};
   std::vector<SizeTier> Tiers{Usual};
-  if (PointsAt(Whole) >= PointsAt(Usual) * TierRatio * TierRatio)
+  if (double(Points.range().Max) >= PointsAt(Usual) * TierRatio * TierRatio)
     Tiers.push_back({scaledUp(E, Usual.Nominal, TierRatio)});
-  Tiers.push_back(Whole);
+  // A run above a tier's size only takes more turns, while one below it leaves
+  // compute units idle. So the last tier is not for the bounds themselves.
+  Tiers.push_back({halfOfLargest(E)});
   // Each tier serves the runs that are nearer to its own size, as a ratio.
   for (size_t I = 0; I + 1 < Tiers.size(); ++I) {
     double Middle = std::sqrt(PointsAt(Tiers[I]) * PointsAt(Tiers[I + 1]));
@@ -175,6 +191,26 @@ Stage packRows(Stage S) {
   return S;
 }
 
+void packTerms(Stage &S) {
+  if (S.Form != Stage::Reduce || S.InnerAxes.size() < 2)
+    return;
+  OpenShape Extents;
+  for (Expr Axis : S.InnerAxes)
+    Extents.push_back(limitAlong(Axis, S.Mask, S.InnerAxes));
+  if (!Extents.from(1).isOpen() || !llvm::all_of(Extents, isHostComputable))
+    return;
+  Expr Term = makeAxis("r", elementCount(Extents.bounds()));
+  Expr Count = Extents.count();
+  bool IsWhole = S.Mask == Extents.contains(S.InnerAxes);
+  // Terms beyond the last read it again, so that no read waits behind a branch.
+  S.substitute(S.InnerAxes, Extents.positionAt(min(Term, max(Count - 1, 0))));
+  S.InnerAxes = {Term};
+  S.Mask = IsWhole ? Term < Count : (Term < Count) & S.Mask;
+  Scalar Type = S.Result.type();
+  if (IsWhole)
+    S.Operand = select(S.Mask, cast(Type, S.Operand), identityOf(S.How, Type));
+}
+
 void fitGridToExtents(Kernel &K, ArrayRef<Expr> Numbers) {
   const Step &Last = K.Body.back();
   bool HasGrid = K.IsSpread || !K.Grid.empty() || !Numbers.empty();
@@ -187,7 +223,8 @@ void fitGridToExtents(Kernel &K, ArrayRef<Expr> Numbers) {
     Needed = neededByItem(K, K.Grid[0], makeAxis("id", K.GroupSize), Varying);
   } else {
     Varying = Last.Work.Axes;
-    Needed = Last.Work.needed();
+    // A last tile that steps back is needed only for the points that are new.
+    Needed = substitute(Last.Work.needed(), K.Unstepped);
     if (std::exchange(K.Schedules[0].LoopsOverBlocks, false))
       K.Groups = elementCount(extentsOf(K.Grid));
   }

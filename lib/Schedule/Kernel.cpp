@@ -62,6 +62,7 @@ Kernel makeKernel(const Stage &S, const KernelSchedule &Chosen,
                           ? tileWithGuards(prepareForPipeline(S, Sched), Block)
                           : tileStages(S, Block);
   K.Grid = Tiled.Grid;
+  K.Unstepped = Tiled.Unstepped;
   K.Groups =
       Sched.LoopsOverBlocks ? Chosen.Groups : elementCount(extentsOf(K.Grid));
   K.append(K.Body, Tiled.Stages[0], Sched, T);

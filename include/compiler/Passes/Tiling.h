@@ -15,6 +15,8 @@ namespace nnc {
 struct TiledStages {
   Index Grid;
   std::vector<Stage> Stages;
+  /// For each start of a tile, what it would be if none stepped back.
+  Substitution Unstepped = Substitution();
 };
 
 /// Whether \p S can compute any part of its results on demand.

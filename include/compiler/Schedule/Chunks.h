@@ -43,6 +43,9 @@ Chunk cutIntoChunks(Stage S, const Substitution &Nominal);
 /// one axis without gaps for them, so that every block but the last is full.
 Stage packRows(Stage S);
 
+/// The same for the terms of a reduction, such as a mean over an image.
+void packTerms(Stage &S);
+
 /// Has \p K run for each of the chunks \p Numbers, and sets its Counts.
 void fitGridToExtents(Kernel &K, ArrayRef<Expr> Numbers);
 

@@ -38,6 +38,8 @@ struct Kernel {
   /// The steps that it stands for, as they were before tiling.
   Block Source;
   Index Grid;
+  /// See TiledStages.
+  Substitution Unstepped = Substitution();
   /// Fewer than Grid has points, if its schedule loops over blocks. With open
   /// extents, those of one chunk.
   int64_t Groups = 1;

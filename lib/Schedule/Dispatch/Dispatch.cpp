@@ -91,6 +91,8 @@ void forEachKernel(ArrayRef<Dispatch> Steps,
 void prepareStages(Block &Body, const Target &T, int64_t LargeResults) {
   layOutOperands(Body, T);
   forEachBlock(Body, [&](Block &Steps) { adaptToStoredWeights(Steps, T); });
+  if (!T.isCPU())
+    forEachStage(Body, packTerms);
   forEachStage(Body, guardByMask);
   if (!T.isCPU())
     forEachBlock(Body, stackProducts);
@@ -157,9 +159,10 @@ planDispatches(const Program &P, const Target &T, const Tuning *Measured) {
   // Each tier is planned as an entry of its own.
   std::vector<Entry> Copies;
   std::vector<std::vector<SizeTier>> Tiers;
+  bool Shares = sharesWeights(P);
   for (Entry E : P.Entries) {
     // Shared weights keep their layout, so tiers join theirs beforehand.
-    if (Tiers.emplace_back(sizeTiersOf(E, !T.isCPU())).size() > 1 &&
+    if (Tiers.emplace_back(sizeTiersOf(E, !T.isCPU())).size() > 1 && Shares &&
         P.Entries.size() == 1)
       forEachBlock(E.Body, stackProducts);
     for (const SizeTier &Tier : Tiers.back()) {
@@ -168,7 +171,7 @@ planDispatches(const Program &P, const Target &T, const Tuning *Measured) {
         renewTemporaries(Copies.back().Body);
     }
   }
-  if (sharesWeights(P))
+  if (Shares)
     layOutSharedWeights(Copies, T);
 
   std::vector<std::vector<Dispatch>> Plans(Tiers.size());

@@ -153,6 +153,7 @@ private:
                Kernel K = makeFusedKernel(Tiled.Grid, stepsOf(Tiled.Stages),
                                           GroupSize, Best.Schedules, T);
                K.Groups = Groups;
+               K.Unstepped = Tiled.Unstepped;
                return K;
              }});
     }
