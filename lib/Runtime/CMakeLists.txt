@@ -15,7 +15,7 @@ target_compile_definitions(nncRuntime PRIVATE NNC_VERSION="${PROJECT_VERSION}")
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-Oz NNC_HAS_OZ)
 target_compile_options(nncRuntime PRIVATE
-  $<IF:$<BOOL:${NNC_HAS_OZ}>,-Oz,-Os> -ffunction-sections -fdata-sections)
+  $<IF:$<BOOL:${NNC_HAS_OZ}>,-Oz,-Os> -ffunction-sections -fdata-sections -fno-plt)
 set_target_properties(nncRuntime nncBundleFormat PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 

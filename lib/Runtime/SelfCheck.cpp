@@ -241,6 +241,24 @@ bool CrossChecker::isFallbackQuick() const {
   return Seconds <= QuickFallbackSeconds;
 }
 
+void CrossChecker::startQuickFallback() {
+  // After a failure, judge() tries again and reports it.
+  auto AnswerAll = [this] {
+    attempt([&] {
+      for (unsigned I = 0; I < FallbackRuns.size(); ++I)
+        FallbackRuns[I].push_back(runCrossCheck(
+            Env, *EarlyRunner, *Env.Files.manifest().cross_checks()->Get(I)));
+    });
+  };
+  if (!Fallback && !FallbackRuns.empty() && isFallbackQuick() && hasFallback())
+    attempt([&] {
+      Env.Log(NNC_LOG_INFO, "running the entries in C++ for the self-check");
+      // The application's allocator is called on this thread alone.
+      EarlyRunner = createRunner(**Fallback, 2 * bundle::MaxTestIterations);
+      Early.emplace(AnswerAll).start();
+    });
+}
+
 std::string CrossChecker::askFallback(unsigned Index, const Answer &Given,
                                       const Answer *Second) {
   const manifest::CrossCheck &Check =
@@ -282,6 +300,8 @@ std::string CrossChecker::askFallback(unsigned Index, const Answer &Given,
 }
 
 void CrossChecker::judge(const Answers &Given, const Answers *Second) {
+  Early.reset();
+  EarlyRunner.reset();
   for (unsigned I = 0; I < Given.size(); ++I) {
     const manifest::CrossCheck &Check =
         *Env.Files.manifest().cross_checks()->Get(I);

@@ -9,6 +9,7 @@
 #define NNC_RUNTIME_SELFCHECK_H
 
 #include "Runtime/Backend.h"
+#include "Runtime/Worker.h"
 
 #include <optional>
 
@@ -39,6 +40,8 @@ public:
   bool hasFallback();
   /// Whether the fallback answers sooner than a driver builds a second variant.
   bool isFallbackQuick() const;
+  /// If so, has it answer on a thread, while the driver builds the first.
+  void startQuickFallback();
 
   /// Fails unless each of \p Given agrees with \p Second, another variant's
   /// answers, or with the fallback. At least one of the two must exist.
@@ -53,6 +56,9 @@ private:
   std::optional<std::unique_ptr<Backend>> Fallback;
   /// For each cross-check: none, the plain run, or that and the disturbed two.
   std::vector<std::vector<Answer>> FallbackRuns;
+  /// Until it is reset, Early may write FallbackRuns.
+  std::unique_ptr<Executor> EarlyRunner;
+  std::optional<Worker> Early;
 };
 
 } // namespace nnc::rt

@@ -124,6 +124,8 @@ private:
 
   std::unique_ptr<OpenCLBackend> tryOut(const manifest::Variant &Variant,
                                         bool Required) {
+    if (Request.SelfCheck)
+      Checker.startQuickFallback();
     // Some drivers compile a kernel at its first launch, or for its binary.
     std::optional<CrashGuard> Guard(std::in_place, Disk, keyOf(Variant),
                                     Required);
