@@ -39,10 +39,10 @@ constexpr InstructionSet Table[] = {
      DotProduct::Bytes, Scalar::U8, true, X86Builtins},
     {"avx2", "x86_64", Avx2, Avx2, 32, 16, DotProduct::Pairs, Scalar::I16, true,
      X86Builtins},
-    {"neon-i8mm", "aarch64", "asimd,asimddp,i8mm", "", 16, 32,
+    {"neon-i8mm", "aarch64", "asimd,asimddp,i8mm", "dotprod,i8mm", 16, 32,
      DotProduct::Bytes, Scalar::I8, false, ArmBuiltins, &I8mm},
-    {"neon-dot", "aarch64", "asimd,asimddp", "", 16, 32, DotProduct::Bytes,
-     Scalar::I8, false, ArmBuiltins},
+    {"neon-dot", "aarch64", "asimd,asimddp", "dotprod", 16, 32,
+     DotProduct::Bytes, Scalar::I8, false, ArmBuiltins},
     {"neon", "aarch64", "asimd", "", 16, 32, DotProduct::Pairs, Scalar::I16,
      false, ArmBuiltins},
 };
