@@ -8,6 +8,7 @@
 #include "compiler/IR/Interpreter.h"
 #include "compiler/Import/Import.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace nnc::fuzz {
@@ -53,13 +54,17 @@ void interpret(const Program &P) {
 }
 
 Error compile(ArrayRef<uint8_t> File) {
-  NNC_LET(G, importModel(Data::from(File.vec())));
+  CompileOptions Options;
+  // An ONNX decoder's sizes are open, so only generation can take it as it is.
+  Options.OnlyGenerates = llvm::toStringRef(File).contains("past_key_values.");
+  NNC_LET(G, importModel(Data::from(File.vec()), importOptionsOf(Options)));
   if (tflite::isModel(File))
     tflite::readMetadata(File, /*Path=*/"", G.Functions.front());
   NNC_TRY(simplifyGraph(G));
-  NNC_LET(P, lowerGraph(G, {}));
+  NNC_TRY(configureGraph(G, Options));
+  NNC_LET(P, lowerGraph(G, Options));
   llvm::cantFail(verify(P));
-  optimize(P, {});
+  optimize(P, Options);
   llvm::cantFail(verify(P));
   interpret(P);
   return Error::success();

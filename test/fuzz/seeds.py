@@ -17,6 +17,7 @@ import numpy as np
 
 from bench.decoder import Decoder, DecoderSize
 from bench.export_decoder import write_decoder
+from bench.export_onnx_decoder import OnnxDecoder
 from utils import container_writer
 from utils.container_writer import message
 
@@ -70,6 +71,8 @@ def language_models():
         decoder = Decoder(DecoderSize(1, 16, 2, 1, 16, 16), "int4_b8")
         write_decoder(decoder, Path(scratch, "model"), 4, [])
         model = Path(scratch, "model").read_bytes()
+        OnnxDecoder(decoder, 4).write(Path(scratch, "model"))
+        yield "onnx", Path(scratch, "model").read_bytes()
     yield "tflite", model
     token, roles = message((1, message((1, 2))), (2, "<s>")), message((1, b"\x12\1a"))
     sections = [
