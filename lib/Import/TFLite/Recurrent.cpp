@@ -209,6 +209,8 @@ ArrayRef<ImportEntry> recurrentEntries() {
       {Builtin::SVDF, "svdf", readSvdf},
       {Builtin::UNIDIRECTIONAL_SEQUENCE_LSTM, "lstm", readSequenceLstm},
       {Builtin::UNIDIRECTIONAL_SEQUENCE_RNN, "rnn", readSequenceRnn},
+      // Its options only choose among LiteRT's kernels.
+      {"gated_delta_update", "gated_delta_rule"},
   };
   return Table;
 }

@@ -228,12 +228,74 @@ Error lowerBasicLstm(Lowering &L) {
   return L.yield({NewHidden, NewCell, Joined, Gates});
 }
 
+/// Linear attention with the gated delta rule. Each head's state S is a matrix
+/// from keys to values. A token makes it `S' + k (v - k S') rate`, where `S' =
+/// S exp(decay)`, and gives `q S`.
+///
+/// Operands: queries, keys and values [batch, heads, tokens, width], rates and
+/// decays [batch, heads, tokens], and the state. Consecutive heads may share
+/// their queries and keys.
+Error lowerGatedDeltaRule(Lowering &L) {
+  Tensor Queries = L.operand(0), Keys = L.operand(1), Values = L.operand(2),
+         Rates = L.operand(3), Decays = L.operand(4), State = L.operand(5);
+  NNC_TRY(requireFixed(L.operands()));
+  for (const Tensor &Operand : L.operands())
+    NNC_TRY(requireType(Operand, Scalar::F32, "each operand"));
+  NNC_TRY(requireRank(Keys, 4, "the keys"));
+  NNC_TRY(requireRank(Values, 4, "the values"));
+  int64_t Batch = Values.dim(0), Heads = Values.dim(1), Tokens = Values.dim(2),
+          Groups = Keys.dim(1), Depth = Keys.dim(3);
+  NNC_REQUIRE(Groups > 0 && Heads >= Groups && Heads % Groups == 0,
+              "{} heads cannot share {} heads of keys", Heads, Groups);
+  for (const Tensor &Side : {Queries, Keys})
+    NNC_TRY(requireShape(Side, {Batch, Groups, Tokens, Depth},
+                         "the queries and the keys"));
+  for (const Tensor &Gate : {Rates, Decays})
+    NNC_TRY(
+        requireShape(Gate, {Batch, Heads, Tokens}, "the rates and the decays"));
+  NNC_TRY(
+      requireShape(State, {Batch, Heads, Depth, Values.dim(3)}, "the state"));
+
+  Shape Row{Batch, Heads, Values.dim(3)};
+  Tensor Output = Lowering::allocate(Scalar::F32, Values.shape());
+  auto Step = [&](Expr Time, const Tensor &Old) {
+    auto OfHead = [&](const Tensor &Side, const Index &At, Expr Along) {
+      return Side({At[0], At[1] / (Heads / Groups), Time, Along});
+    };
+    auto Times = [&](const Tensor &Side, const Tensor &Matrix) {
+      return L.reduce(
+          Combiner::Sum, Row, {Depth}, [&](const Index &At, const Index &R) {
+            return OfHead(Side, At, R[0]) * Matrix({At[0], At[1], R[0], At[2]});
+          });
+    };
+    Tensor Recalled = Times(Keys, Old);
+    Tensor New = L.map(Old.shape(), [&](const Index &At) {
+      Index Token{At[0], At[1], Time};
+      Expr Kept = math(Op::Exp, Decays(Token));
+      Expr Missing = Values({At[0], At[1], Time, At[3]}) -
+                     Recalled({At[0], At[1], At[3]}) * Kept;
+      return Old(At) * Kept + OfHead(Keys, At, At[2]) * Missing * Rates(Token);
+    });
+    Tensor Answer = Times(Queries, New);
+    L.scatter(Output, Row, {}, [&](const Index &At, const Index &) {
+      return Lowering::Update{{At[0], At[1], Time, At[2]}, Answer(At)};
+    });
+    return New;
+  };
+  if (Tokens == 1)
+    return L.yield({Output, Step(0, State)});
+  State = L.variable(State);
+  L.repeat(Tokens, [&](Expr Time) { L.assign(State, Step(Time, State)); });
+  return L.yield({Output, State});
+}
+
 } // namespace
 
 ArrayRef<Operator> cellOperators() {
   static constexpr Operator Table[] = {
       {"rnn", 5, 7, 2, lowerRnn},
       {"svdf", 3, 5, 2, lowerSvdf},
+      {"gated_delta_rule", 6, 6, 2, lowerGatedDeltaRule},
       {"basic_lstm", 5, 5, 4, lowerBasicLstm},
   };
   return Table;
