@@ -89,6 +89,7 @@ void fuse(Program &P) {
     mergeEpilogues(Uses, /*OnlyIntoReductions=*/false);
     inlineMaps(Uses, /*OnlyViews=*/false);
     distributeEpilogues(Uses);
+    alignShapes(Uses);
   }
   removeDeadStages(P);
 }

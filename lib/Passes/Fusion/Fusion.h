@@ -35,6 +35,9 @@ void mergeEpilogues(BufferUses &Uses, bool OnlyIntoReductions);
 /// Likewise for a tensor that several stages write, such as a concatenation.
 void distributeEpilogues(BufferUses &Uses);
 
+/// Gives each tensor the shape in which its stage, or the next, walks it.
+void alignShapes(BufferUses &Uses);
+
 /// Whether the two stages store no element in common.
 bool storeApart(const Stage &A, const Stage &B);
 

@@ -245,6 +245,33 @@ double cyclesOf(const Step &S, int GroupSize, bool InLoop, const Target &T) {
   return estimateKernel(Spent, 1, GroupSize, 0, T);
 }
 
+/// A residual sum before a norm is also read after the chain. If \p Chain
+/// starts with such a stage, that gets a tensor of its own, which is returned,
+/// and the last stage copies it to where the later ones read.
+const Buffer *storeResidualLast(std::vector<Stage> &Chain,
+                                IsInternal Internal) {
+  const Stage &First = Chain.front();
+  Stage &Last = Chain.back();
+  if (First.Factor || First.Axes.empty() || First.Stores.empty() ||
+      Last.Form != Stage::Map || !canComputeOnDemand(First))
+    return nullptr;
+  Store Out = First.Stores[0];
+  const Buffer *Sum = Out.Target;
+  Shape Extents = extentsOf(Last.Axes);
+  if (Sum->Kind != Storage::Temporary || Internal(Sum) ||
+      Sum->size() != elementCount(Extents) ||
+      Sum->Dims.back() != Extents.back())
+    return nullptr;
+  Out.At = delinearize(linearize(Last.Axes, Extents), Sum->Dims);
+  Out.Needed = substitute(Out.Needed, First.Axes, Out.At);
+  const Buffer *Own = Buffer::create(*Sum);
+  for (Stage &S : Chain)
+    replaceBuffers(S, {{Sum, Own}});
+  Out.Value = load(Own, Out.At);
+  Last.Stores.push_back(Out);
+  return Own;
+}
+
 } // namespace
 
 SmallVector<int, 3> fusedGroupSizes(const Target &T) {
@@ -304,6 +331,8 @@ std::vector<Candidate> tiledCandidates(ArrayRef<Step> Steps,
     if (llvm::all_of(S.Stores,
                      [](const Store &Out) { return Out.raisesFault(); }))
       return {};
+  const Buffer *Residual =
+      T.isCPU() ? nullptr : storeResidualLast(Chain, Internal);
   llvm::DenseSet<const Buffer *> Written;
   for (const Stage &S : Chain)
     for (const Store &Out : S.Stores) {
@@ -314,7 +343,8 @@ std::vector<Candidate> tiledCandidates(ArrayRef<Step> Steps,
           &S == &Last
               ? llvm::none_of(
                     Chain, [&](const Stage &R) { return R.reads(Out.Target); })
-              : canComputeOnDemand(S) && Internal(Out.Target);
+              : canComputeOnDemand(S) &&
+                    (Internal(Out.Target) || Out.Target == Residual);
       if (!IsSound || !Written.insert(Out.Target).second)
         return {};
     }
