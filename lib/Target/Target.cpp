@@ -105,7 +105,7 @@ constexpr Machine Valhall{/*CyclesPerMicrosecond=*/850,
                           /*LocalMemory=*/64 << 10,
                           /*HandOver=*/0,
                           /*CacheLineBytes=*/64,
-                          /*HoistedLoads=*/1,
+                          /*HoistedLoads=*/1.35,
                           /*RescaleRegisters=*/3.5};
 
 /// Adreno 730.
@@ -141,7 +141,7 @@ constexpr Machine XeLP{/*CyclesPerMicrosecond=*/1300,
                        /*LocalMemory=*/128 << 10,
                        /*HandOver=*/0,
                        /*CacheLineBytes=*/64,
-                       /*HoistedLoads=*/1,
+                       /*HoistedLoads=*/1.35,
                        /*RescaleRegisters=*/2.5};
 
 /// Radeon RX 6700 XT; a compute unit is a work-group processor.

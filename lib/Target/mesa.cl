@@ -45,15 +45,32 @@ OVERLOAD float own_sin(float x) {
   return copysign(1.0f, x) * shifted_sine(fabs(x), 0);
 }
 OVERLOAD float own_cos(float x) { return shifted_sine(fabs(x), 1); }
-#define DEFINE_BY_HALVES(type)                                                 \
-  OVERLOAD type own_sin(type x) { return (type)(own_sin(x.lo), own_sin(x.hi)); } \
-  OVERLOAD type own_cos(type x) { return (type)(own_cos(x.lo), own_cos(x.hi)); }
-DEFINE_BY_HALVES(float2)
-DEFINE_BY_HALVES(float4)
-DEFINE_BY_HALVES(float8)
-DEFINE_BY_HALVES(float16)
+
+// Its log() reads a table, which its driver for Mali cannot always place. With
+// s = (m - 1) / (m + 1), log(m) = 2 * (s + s^3 / 3 + s^5 / 5 + ...).
+OVERLOAD float own_log(float x) {
+  int exponent;
+  float m = frexp(x, &exponent);
+  const bool is_low = m < M_SQRT1_2_F;
+  m = is_low ? m * 2 : m;
+  const float s = (m - 1) / (m + 1), t = s * s;
+  const float rest = t * (1.0f / 3 + t * (1.0f / 5 + t * (1.0f / 7 + t * (1.0f / 9))));
+  const float y = (float)(exponent - is_low) * M_LN2_F + 2 * (s + s * rest);
+  return x > 0 ? (x < INFINITY ? y : x) : x == 0 ? -INFINITY : NAN;
+}
+
+#define BY_HALVES(name, type)                                                  \
+  OVERLOAD type name(type x) { return (type)(name(x.lo), name(x.hi)); }
+#define FOR_VECTORS(name)                                                      \
+  BY_HALVES(name, float2) BY_HALVES(name, float4)                              \
+  BY_HALVES(name, float8) BY_HALVES(name, float16)
+FOR_VECTORS(own_sin)
+FOR_VECTORS(own_cos)
+FOR_VECTORS(own_log)
 #undef sin
 #undef cos
+#undef log
 #define sin own_sin
 #define cos own_cos
+#define log own_log
 #endif
