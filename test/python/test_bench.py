@@ -126,3 +126,17 @@ def test_file_agrees_with_pytorch(tmp_path, name):
     from bench.torch_peer import reference
 
     assert_close(got, reference(network, Setting(1, tmp_path / "lock"))[0])
+
+
+def test_times_cpp_beside_xnnpack_and_finds_a_wrong_output(tmp_path):
+    pytest.importorskip("ai_edge_litert")
+    command = [sys.executable, "-B", "-m", "bench.cpu", "examples/digits/digits.tflite"]
+    command += ["--folder", tmp_path, "--threads=1,2", "--seconds=0.01"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("1 cases: geometric mean")) == (0, 2)
+
+    expected = tmp_path / "digits.tflite.arrays" / "out0.npy"
+    np.save(expected, np.load(expected) + 1)
+    done = subprocess.run([*command, "--no-compile"], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "output 0 is off by" in done.stdout
