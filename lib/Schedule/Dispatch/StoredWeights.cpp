@@ -61,10 +61,23 @@ void swapSides(Block &Steps, Stage &S, int64_t Run) {
     splitDepth(S, Run);
 }
 
+/// Whether the matrix unit should get halves that a stage of their own decodes.
+/// Otherwise each block of rows decodes them again.
+bool paysToExpand(const Stage &S, int64_t Rows, const Target &T) {
+  constexpr int64_t MinRows = 256;
+  // More halves than this pass through memory, which takes longer than to
+  // decode them beside an asynchronous instruction.
+  constexpr int64_t MaxCachedWeights = 1 << 23;
+  bool Overlaps =
+      llvm::any_of(T.MatrixInstructions,
+                   [](const MatrixInstruction &I) { return I.isAsync(); });
+  int64_t Weights = S.Axes.back().extent() * S.InnerAxes[0].extent();
+  return T.hasMatrixUnit() && S.Factor.type() == Scalar::F16 &&
+         !S.Factor.is(Op::Load) && Rows >= MinRows &&
+         !(Overlaps && Weights > MaxCachedWeights);
+}
+
 void adaptProduct(Block &Steps, Stage &S, int64_t Run, const Target &T) {
-  // Each block of rows would decode the weights again, in less time than the
-  // matrix unit then takes only if there are few.
-  constexpr int64_t MinRowsToExpand = 256;
   int64_t Rows = elementCount(extentsOf(S.Axes)) / S.Axes.back().extent();
   if (Expr Exact = unrounded(S.Factor); (Rows == 1 || T.Instructions) &&
                                         Exact.type() != S.Factor.type() &&
@@ -80,8 +93,7 @@ void adaptProduct(Block &Steps, Stage &S, int64_t Run, const Target &T) {
   } else if (!T.HasFastLocalMemory) {
     if (S.freeVariables().empty())
       swapSides(Steps, S, Run);
-  } else if (T.hasMatrixUnit() && S.Factor.type() == Scalar::F16 &&
-             !S.Factor.is(Op::Load) && Rows >= MinRowsToExpand) {
+  } else if (paysToExpand(S, Rows, T)) {
     S.Factor = materialize(Steps, S, {S.Axes.back(), S.InnerAxes[0]}, S.Factor);
   }
 }

@@ -53,6 +53,11 @@ Stage mergeWindow(Stage S, int64_t Step);
 /// \p S with a signed factor, as the instructions on bytes want it.
 Stage withSignedFactor(Stage S);
 
+/// \p Root, a scalar or a vector made of scalars, with each `(x & a) ^ b` as
+/// one instruction. Left to itself, NVIDIA's compiler takes two, as an
+/// instruction holds only one constant.
+Expr joinMasksAndFlips(Expr Root, const Target &T);
+
 /// The \p X of the work-item whose number differs in the bits of \p Mask.
 Expr shuffleXor(Expr X, int64_t Mask);
 /// Like emitStores() for one work-item's tile, but first combines the parts

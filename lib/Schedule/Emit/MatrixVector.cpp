@@ -12,16 +12,6 @@
 namespace nnc {
 namespace {
 
-/// `(x & a) ^ b` as one instruction. Left to itself, NVIDIA's compiler takes
-/// two, as an instruction holds only one constant.
-Expr joinMaskAndFlip(Expr E) {
-  if (!E.is(Op::Xor) || E.type() != Scalar::U32 || !E.operand(0).is(Op::And))
-    return E;
-  Expr Masked = E.operand(0);
-  return call("and_xor", Scalar::U32, 1,
-              {Masked.operand(0), Masked.operand(1), E.operand(1)});
-}
-
 class MatrixVectorEmitter {
 public:
   MatrixVectorEmitter(KernelBuilder &B, const Stage &S, const Schedule &Sched,
@@ -40,7 +30,7 @@ public:
       Sums.clear();
       for (int64_t I = 0; I < Sched.TileN; ++I)
         Sums.push_back(B.declare("acc", 0.0F, 1));
-      accumulate();
+      accumulate(T.PersistentGroupSize && Rows <= Sets * Sched.TileN);
       store(Own);
     };
     B.loops("pass", ceilDiv(Rows, Sets * Sched.TileN), Pass, /*Unroll=*/1);
@@ -55,12 +45,17 @@ private:
     size_t Begin;
   };
 
-  void accumulate() {
+  void accumulate(bool StartsEarly) {
     int64_t Steps = ceilDiv(Runs, Sched.ItemsInRow), Batch = Sched.UnrollK;
     int64_t Whole = Runs / Sched.ItemsInRow / Batch;
-    if (Whole > 0)
+    // Outside the loop, the first reads can start before a phase waits.
+    int64_t Peeled = StartsEarly && Whole > 1;
+    if (Peeled)
+      addSteps(0, Batch);
+    if (Whole > Peeled)
       B.loops(
-          "k", Whole, [&](const Index &At) { addSteps(At[0] * Batch, Batch); },
+          "k", Whole - Peeled,
+          [&](const Index &At) { addSteps((At[0] + Peeled) * Batch, Batch); },
           1);
     if (Steps > Whole * Batch)
       addSteps(Whole * Batch, Steps - Whole * Batch);
@@ -100,11 +95,8 @@ private:
     for (Expr Read : collect(Values, Op::Read))
       if (Read.buffer()->Kind == Storage::Constant)
         Fetched[Read] = B.let("stored", Read);
-    for (Expr &Value : Values) {
-      Value = substitute(Value, Fetched);
-      if (T.HasFastMath)
-        Value = rewrite(Value, joinMaskAndFlip);
-    }
+    for (Expr &Value : Values)
+      Value = joinMasksAndFlips(substitute(Value, Fetched), T);
     for (const RunValues &Part : Parts)
       addRun(Part, ArrayRef<Expr>(Values).drop_front(Part.Begin));
   }
@@ -166,6 +158,17 @@ private:
 };
 
 } // namespace
+
+Expr joinMasksAndFlips(Expr Root, const Target &T) {
+  return rewrite(Root, [&](Expr E) {
+    if (!T.HasFastMath || !E.is(Op::Xor) || E.type() != Scalar::U32 ||
+        !E.operand(0).is(Op::And))
+      return E;
+    Expr Masked = E.operand(0);
+    return call("and_xor", Scalar::U32, 1,
+                {Masked.operand(0), Masked.operand(1), E.operand(1)});
+  });
+}
 
 void emitMatrixVector(KernelBuilder &B, const Stage &S, const Schedule &Sched,
                       const Team &Workers, const Target &T) {

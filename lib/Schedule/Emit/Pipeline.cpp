@@ -43,6 +43,8 @@ TileCopy::TileCopy(KernelBuilder &B, const LocalTile &Tile, Source Element,
         return;
     }
   Lanes = LocalTile::ChunkBytes / Tile.elementBytes();
+  if (Tile.IsSwizzled && RunsAlongDepth && planDecoding(Element, Workers, T))
+    return;
   Expr Lane = plan(Element, Workers);
   for (Piece &P : Pieces)
     P.Value = asVector(P.Value, Lane);
@@ -87,11 +89,76 @@ bool TileCopy::planAsync(Source Element, const Team &Workers) {
   });
 }
 
+// Each work-item takes a run of one line, which is one read and has one scale.
+bool TileCopy::planDecoding(Source Element, const Team &Workers,
+                            const Target &T) {
+  constexpr int64_t MaxRun = 32;
+  if (Tile.Memory->Element != Scalar::F16 ||
+      llvm::none_of(collect(Element(Step, 0, 0), Op::Read),
+                    [](Expr Read) { return Read.type() == Scalar::U32; }))
+    return false;
+  int64_t Run = std::min(MaxRun, Tile.Depth), All = Tile.Width * Tile.Depth;
+  while (Run > Lanes && All / Run % Workers.Size != 0)
+    Run /= 2;
+  int64_t Count = All / Run, InLine = Tile.Depth / Run;
+  Pieces.clear();
+  SmallVector<Expr> Values;
+  for (int64_t First = 0; First < Count; First += Workers.Size) {
+    Expr Number = min(Workers.Id + First, Count - 1);
+    Expr Line = Number / InLine, Begin = Number % InLine * Run;
+    for (int64_t I = 0; I < Run; ++I) {
+      if (I % Lanes == 0)
+        Pieces.push_back({Line, Begin + I, Workers.Id + First < Count, {}});
+      // A whole vector is rounded at once.
+      Expr Value = predicate(Element(Step, Line, Begin + I));
+      Values.push_back(
+          cast(Scalar::F32, Value.is(Op::Cast) ? Value.operand(0) : Value));
+    }
+  }
+  combineReads(Values, T.VectorBytes);
+  Words = collect(Values, Op::Read);
+  // The guard of a last step that sticks out also needs that step's number.
+  Substitution OfFirstStep;
+  for (Expr Word : Words)
+    OfFirstStep[Word] = substitute(Word, Step, Expr(0));
+  if (llvm::any_of(Values, [&](Expr Value) {
+        return uses(substitute(Value, OfFirstStep), Step);
+      }))
+    Words.push_back(Step);
+  for (size_t I = 0; I < Pieces.size(); ++I)
+    Pieces[I].Value = cast(
+        Tile.Memory->Element,
+        joinMasksAndFlips(
+            makeVector(ArrayRef<Expr>(Values).slice(I * Lanes, Lanes)), T));
+  return true;
+}
+
+void TileCopy::startDecoding(const Substitution &Position) {
+  bool IsFirst = Coming.empty(), IsSecond = !IsFirst && Arrived.empty();
+  for (size_t I = 0; I < Words.size(); ++I) {
+    Expr Value = substitute(Words[I], Position);
+    if (IsFirst) {
+      Coming.push_back(B->declare("ahead", Value, Value.lanes()));
+      continue;
+    }
+    if (IsSecond)
+      Arrived.push_back(B->declare("arrived", Coming[I], Value.lanes()));
+    else
+      B->assign(Arrived[I], Coming[I]);
+    B->assign(Coming[I], Value);
+  }
+  for (Piece &P : Pieces)
+    if (IsSecond)
+      P.Registers = substitute(P.Value, Words, Arrived);
+}
+
 void TileCopy::start(Expr Number, Expr Slot, const Substitution &Block) {
   Substitution Position = Block;
   Position[Step] = Number;
   if (IsAsync)
     return startAsync(Position, Slot);
+  if (!Words.empty())
+    return startDecoding(Position);
   for (Piece &P : Pieces) {
     Expr Value = substitute(P.Value, Position);
     if (P.Registers)
@@ -180,8 +247,8 @@ void Pipeline::startAsync(Expr Number) {
 
 void Pipeline::fill() {
   for (TileCopy &C : Copies)
-    if (!C.isAsync())
-      C.start(0, 0);
+    for (int Step = 0; !C.isAsync() && Step <= C.lead(); ++Step)
+      C.start(min(Step, Steps - 1), 0);
   for (int Step = 0; hasAsyncCopy() && Step < Ahead; ++Step)
     startAsync(Step);
 }
@@ -200,13 +267,13 @@ void Pipeline::awaitFirst() {
   publish(Ahead - 1);
   for (TileCopy &C : Copies)
     if (!C.isAsync() && Steps != 1)
-      C.start(min(1, Steps - 1), {});
+      C.start(min(1 + C.lead(), Steps - 1), {});
 }
 
 void Pipeline::refill(Expr Step) {
   for (TileCopy &C : Copies)
     if (!C.isAsync())
-      C.start(B.let("next", min(Step + 2, Steps - 1)), {});
+      C.start(B.let("next", min(Step + 2 + C.lead(), Steps - 1)), {});
   if (hasAsyncCopy())
     startAsync(First + Step + Ahead);
 }

@@ -9,7 +9,8 @@ namespace nnc {
 
 /// One work-item's part in filling a tile's slots. Plain aligned reads are
 /// copied in the background where the target can do that. Any other expression,
-/// such as a fused conversion, passes through registers.
+/// such as a fused conversion, passes through registers. Packed weights wait
+/// there as words, and are decoded as they are written.
 class TileCopy {
 public:
   /// An operand's element at a position of the tile, in one of the steps.
@@ -27,6 +28,9 @@ public:
              const Substitution &Block = Substitution());
   /// Writes what start() has read.
   void finish(Expr Slot);
+  /// How many steps start() is ahead of the one that finish() then writes. A
+  /// fence waits for all reads, so words get a whole step in which to arrive.
+  int lead() const { return !Words.empty(); }
 
 private:
   struct Piece {
@@ -43,6 +47,9 @@ private:
   Expr plan(Source Element, const Team &Workers);
   /// False if some piece is no plain read.
   bool planAsync(Source Element, const Team &Workers);
+  /// False if the source has no packed words.
+  bool planDecoding(Source Element, const Team &Workers, const Target &T);
+  void startDecoding(const Substitution &Position);
   Expr asVector(Expr Value, Expr Lane) const;
   void startAsync(const Substitution &Position, Expr Slot) const;
 
@@ -54,6 +61,8 @@ private:
   int64_t Lanes = 0;
   bool RunsAlongDepth, IsAsync = false;
   SmallVector<Piece> Pieces;
+  /// What a copy that decodes reads, and its registers for two steps.
+  Index Words, Coming, Arrived;
 };
 
 /// A software pipeline: while one step is multiplied, the next are on their way

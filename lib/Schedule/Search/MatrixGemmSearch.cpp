@@ -44,7 +44,18 @@ public:
   }
 
 private:
+  /// Whether the factor's elements come out of words that hold several.
+  bool decodesWords() const {
+    return ElementBytes == 2 && llvm::any_of(P.Accesses, [](const Access &A) {
+             return A.IsFactor && !A.IsPacked && A.Bytes == 4 &&
+                    A.Stride[Depth] == Access::Irregular;
+           });
+  }
+
   CopySummary copyOf(bool IsFactor) const {
+    // Four instructions for each of a chunk's halves; its words for two steps.
+    if (IsFactor && decodesWords())
+      return {/*AsyncBytes=*/0, /*Instructions=*/32, /*Registers=*/3};
     int64_t Alignment = 0;
     bool IsGuarded = false;
     for (const Access &A : P.Accesses) {
