@@ -14,7 +14,7 @@
 namespace nnc::onnx {
 
 namespace schema {
-class Attribute;
+struct Attribute;
 } // namespace schema
 
 class GraphReader;

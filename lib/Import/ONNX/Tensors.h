@@ -11,7 +11,7 @@
 namespace nnc::onnx {
 
 namespace schema {
-class Tensor;
+struct Tensor;
 } // namespace schema
 
 /// The type that nnc computes in for one of ONNX's: F32 for a double.

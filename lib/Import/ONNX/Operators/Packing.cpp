@@ -41,11 +41,10 @@ Expected<std::pair<Numeral, Numeral>> readGroup(NodeReader &R) {
 
 /// The numbers whose digits lie along the last axis, with zeros added.
 Val joinDigits(Val X, Numeral As) {
-  ShapeVal Dims = X.extents();
-  DimVal Count = (Dims.back() + (As.Count - 1)) / As.Count;
-  X = padAxis(X, -1, 0, Count * As.Count - Dims.back(), numberLike(X, 0));
-  Dims.back() = Count;
-  Dims.push_back(As.Count);
+  ShapeVal Dims = X.extents().slice(0, std::max(X.rank() - 1, 0));
+  DimVal Count = (X.extent(-1) + (As.Count - 1)) / As.Count;
+  Dims.append({Count, As.Count});
+  X = padAxis(X, -1, 0, Count * As.Count - X.extent(-1), numberLike(X, 0));
   return reduce("sum", reshape(X, Dims) * As.placeValues(X.builder()), -1,
                 /*KeepDims=*/false);
 }

@@ -72,6 +72,11 @@ MODELS = {
             count_include_pad=1,
         )
     ),
+    "bits": model(
+        lambda g, x: g.add(
+            "Unpack", g.input("words", "uint8", (1 << 30,)), np.int64(3), bits=3
+        )
+    ),
     "huge": single("Expand", np.int64([1 << 30, 2, 3])),
     "table": single("Resize", None, np.float32([1, 1e8])),
     "double": model(lambda g, x: g.input("wide", "float64", ())),
