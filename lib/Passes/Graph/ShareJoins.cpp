@@ -29,7 +29,8 @@ Error shareJoins(Graph &G) {
       if (N.Operator != "concatenate" || N.Operands.size() < 2 ||
           N.Results.size() != 1 || F.Values[N.Results[0]].Type.Quant)
         continue;
-      auto Parts = N.Operands, Start = Parts;
+      auto Parts = N.Operands;
+      auto Start = Parts;
       Start.pop_back();
       auto Found = Joins.find(Start);
       if (Found != Joins.end() && Found->second->Attrs == N.Attrs)
