@@ -9,6 +9,7 @@ It needs SciPy.
 """
 
 import argparse
+import fnmatch
 import os
 import re
 import tempfile
@@ -33,13 +34,8 @@ PIPELINED_KINDS = ["MatrixGemm", "AsyncGemm", "Attention", "AsyncAttention"]
 OTHER_KINDS = ["RegisterGemm", "PlainGemm", "DirectGemm"]
 UNFITTED = {"Bottleneck": 1.0, "Latency": 1.0}
 # How much of those weights stays in the fit of the other kinds.
-SHRINKAGE = 0.3
+SHRINKAGE = {"generic": 0.1, "nvidia": 0.3}
 MIN_SAMPLES = 100
-# Plain floats run alike on both targets, so `generic` stands for `nvidia`.
-SHARED = {("nvidia", kind): ("generic", kind) for kind in ("RegisterGemm", "PlainGemm")}
-# A sweep finds its weights in the cache, and a large model does not. A pipeline hides
-# that, but in profiles of whole models these kinds take so much longer.
-COLD_SLOWDOWN = {("generic", "RegisterGemm"): 1.4}
 # How much more the differences within a layer count than the times themselves.
 RANKING_WEIGHT = 2
 
@@ -60,8 +56,8 @@ def samples_of(layer: Layer, nnc_test: str, times: Path, folder: Path) -> list[S
     return [Sample(*(kernel[field] for field in Sample._fields)) for kernel in kernels]
 
 
-def collect(nnc_test: str, times: Path) -> dict[str, list[Sample]]:
-    layers = all_layers()
+def collect(nnc_test: str, times: Path, only: str) -> dict[str, list[Sample]]:
+    layers = [layer for layer in all_layers() if fnmatch.fnmatch(layer.name, only)]
     with (
         tempfile.TemporaryDirectory() as scratch,
         ThreadPoolExecutor(os.cpu_count()) as pool,
@@ -100,11 +96,9 @@ def fit(layers: dict[str, list[Sample]]) -> dict[tuple[str, str], list[float]]:
         is_other = kind in OTHER_KINDS and sum(map(len, own)) >= MIN_SAMPLES
         if kind in PIPELINED_KINDS or is_other:
             rows = np.concatenate([equations_of(samples) for samples in own])
-            best, share = nnls(rows[:, :-1], rows[:, -1])[0], SHRINKAGE * is_other
+            best = nnls(rows[:, :-1], rows[:, -1])[0]
+            share = SHRINKAGE[target] * is_other
             weights[target, kind] = list(best * (1 - share) + unfitted * share)
-    weights |= {key: weights[source] for key, source in SHARED.items()}
-    for key, factor in COLD_SLOWDOWN.items():
-        weights[key] = [weight * factor for weight in weights[key]]
     return dict(sorted(weights.items()))
 
 
@@ -122,25 +116,27 @@ def regret(samples: list[Sample]) -> float:
 
 
 def write_weights(weights: dict[tuple[str, str], list[float]]) -> None:
-    lines = [
-        "// Written by `python3 -m bench.fit --write`.",
-        "// NNC_WEIGHTS(target, kind, one weight for each row of CostFeatures.def)",
-    ]
+    """Replaces the rows of these kinds, and keeps the others."""
+    lines = WEIGHTS_FILE.read_text().splitlines()
+    heading = [line for line in lines if line.startswith("//")]
+    rows = lines[len(heading) :]
     for (target, kind), values in weights.items():
-        numbers = ", ".join(f"{value:.3g}" for value in values)
-        lines.append(f'NNC_WEIGHTS("{target}", {kind}, {numbers})')
-    WEIGHTS_FILE.write_text("\n".join(lines) + "\n")
+        start = f'NNC_WEIGHTS("{target}", {kind}, '
+        rows = [row for row in rows if not row.startswith(start)]
+        rows.append(start + ", ".join(f"{value:.3g}" for value in values) + ")")
+    WEIGHTS_FILE.write_text("\n".join(heading + sorted(rows)) + "\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python3 -m bench.fit", description=__doc__)
     parser.add_argument("--nnc-test", default="build/bin/nnc-test")
     parser.add_argument("--times", type=Path, default=DEFAULT_TIMES)
+    parser.add_argument("only", nargs="?", default="*", help="a pattern of layers")
     parser.add_argument(
         "--write", action="store_true", help=f"write {WEIGHTS_FILE.name}"
     )
     args = parser.parse_args()
-    layers = collect(args.nnc_test, args.times)
+    layers = collect(args.nnc_test, args.times, args.only)
     if args.write:
         weights = fit(layers)
         write_weights(weights)

@@ -91,6 +91,16 @@ entry @main(%x: {kind}[{rows}, {inputs}]) {{
 }}"""
 
 
+def batched(batch: int, rows: int, inputs: int, outputs: int) -> str:
+    """The parts of a product that is split along K, or Winograd's products."""
+    return f"""
+entry @main(%x: f32[{batch}, {rows}, {inputs}]) {{
+  %w: f32[{batch}, {inputs}, {outputs}] = random(1, -0.05, 0.05)
+  %y = batch_matmul(%x, %w)
+  return %y
+}}"""
+
+
 def attention(heads: int, tokens: int, width: int) -> str:
     tensor = f"f32[{heads}, {tokens}, {width}]"
     return f"""
@@ -140,6 +150,21 @@ _MORE_DENSE = [
     (3152, 768, 2304),
     (4096, 768, 2304),
 ]
+_BATCHED = [
+    (2, 128, 384, 2304),
+    (3, 128, 256, 2304),
+    (2, 128, 384, 3072),
+    (4, 128, 192, 3072),
+    (2, 128, 384, 768),
+    (4, 128, 192, 768),
+    (4, 128, 768, 768),
+    (8, 128, 384, 768),
+    (36, 49, 128, 128),
+    (16, 49, 256, 256),
+    (16, 16, 512, 512),
+    (4, 196, 256, 256),
+    (8, 49, 256, 512),
+]
 _SHORTCUTS = [(64, 56, 64, 1), (64, 28, 128, 2), (64, 14, 256, 2), (64, 7, 512, 2)]
 _ATTENTION = [
     (12, 128, 64),
@@ -173,5 +198,6 @@ def all_layers() -> list[Layer]:
         *(_layer("generic", conv, "f32", 32, *c[1:]) for c in _CONVS[1:12:2]),
         *(_layer("generic", conv, "f32", *c) for c in _MOBILE),
         *(_layer(hopper, conv, kind, *c) for kind in ("f16", "i8") for c in _MOBILE),
-        *(_layer("generic", conv, "f32", 1, *c[1:]) for c in _CONVS[1:12:3]),
+        *(_layer("generic", conv, "f32", 1, *c[1:]) for c in _CONVS[:12]),
+        *(_layer("generic", batched, *shape) for shape in _BATCHED),
     ]

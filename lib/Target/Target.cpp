@@ -8,6 +8,9 @@
 namespace nnc {
 namespace {
 
+constexpr llvm::StringLiteral GenericBuiltins =
+#include "prefetch.cl.inc"
+    ;
 constexpr llvm::StringLiteral NvidiaBuiltins =
 #include "nvidia.cl.inc"
     ;
@@ -333,6 +336,9 @@ Target cpu() {
 
 Target generic() {
   Target T = portable("generic");
+  // What OpenCL's full profile promises.
+  T.LocalBytes = 32 << 10;
+  T.Builtins = GenericBuiltins;
   T.HasFastLocalMemory = true;
   T.Images = Adoption::Measured;
   T.Winograd = Adoption::Expected;

@@ -221,11 +221,43 @@ std::string KernelWriter::kernelQualifiers(int GroupSize) const {
 }
 
 Launch KernelWriter::writeKernel(const Kernel &K, const Regions &Where,
-                                 ArrayRef<Expr> Counters) {
+                                 ArrayRef<Expr> Counters, bool FetchesAhead) {
   Function F = translate(K, emitKernel(K, T), Where, Counters);
+  if (FetchesAhead) {
+    F.Parameters.append({"__global const uchar *next_weights", "uint next_at",
+                         "uint next_lines"});
+    for (auto Form : {Argument::Weights, Argument::Number, Argument::Number})
+      F.Call.Arguments.push_back({Form});
+    for (std::string *Body : {&F.Body, &F.NarrowBody})
+      if (!Body->empty())
+        Body->insert(0,
+                     "  fetch_weights(next_weights + next_at, next_lines);\n");
+  }
   std::vector<unsigned> Origins = F.Call.origins();
   return defineKernel(std::move(F), K.Local.Bytes, localAlignmentOf(K.Tiles),
                       functionStem(P, K.Source), describeOrigins(P, Origins));
+}
+
+void KernelWriter::fetchAhead(Launch &Before, const Launch &Next,
+                              const Regions &Where) {
+  // The requests come before the kernel's own work.
+  constexpr int64_t LineBytes = 64, MaxBytes = 10 << 20, MaxLinesOfItem = 16;
+  const Buffer *Largest = nullptr;
+  for (const Buffer *B : llvm::make_first_range(Next.Buffers))
+    if (B->Kind == Storage::Constant && B->bytes() <= MaxBytes &&
+        (!Largest || B->bytes() > Largest->bytes()))
+      Largest = B;
+  if (!Largest)
+    return;
+  Location At = Where.locate(Largest);
+  if (At.Offset > UINT32_MAX)
+    return;
+  int64_t Lines = std::min(Largest->bytes() / LineBytes,
+                           Before.Groups * Before.GroupSize * MaxLinesOfItem);
+  llvm::copy(ArrayRef<Argument>{At.Region,
+                                {Argument::Number, unsigned(At.Offset)},
+                                {Argument::Number, unsigned(Lines)}},
+             Before.Arguments.end() - 3);
 }
 
 std::string KernelWriter::sourceWith(StringRef Functions) const {

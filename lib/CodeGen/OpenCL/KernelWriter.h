@@ -18,9 +18,13 @@ public:
   KernelWriter(const Program &P, const Target &T)
       : P(P), T(T), Text(T.Builtins) {}
 
-  /// \p Counters are those of the repeats around the kernel.
+  /// \p Counters are those of the repeats around the kernel. One that
+  /// \p FetchesAhead can be given to fetchAhead().
   Launch writeKernel(const Kernel &K, const Regions &Where,
-                     ArrayRef<Expr> Counters);
+                     ArrayRef<Expr> Counters, bool FetchesAhead);
+  /// Has \p Before bring the largest constant of \p Next into the shared cache.
+  static void fetchAhead(Launch &Before, const Launch &Next,
+                         const Regions &Where);
   Launch writePersistentKernel(ArrayRef<Dispatch> Phases, const Regions &Where,
                                ArrayRef<Expr> Counters);
 

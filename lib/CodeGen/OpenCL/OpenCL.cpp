@@ -9,23 +9,46 @@
 namespace nnc {
 namespace {
 
+/// Whether each kernel of \p Steps should fetch the next one's weights, as they
+/// are too many to stay in the cache between runs.
+bool fetchesAhead(ArrayRef<Dispatch> Steps, const Target &T) {
+  // About what an H100's shared cache keeps.
+  constexpr int64_t MinUncachedBytes = 30 << 20;
+  int64_t Bytes = 0;
+  // A decoder's step is bound by memory as it is.
+  for (const Dispatch &S : Steps)
+    if (S.isKernel() && !S.Work.ReadsEarly)
+      forEachStage(S.Work.Source, [&](const Stage &Work) {
+        if (Work.Factor)
+          for (Expr Load : collect(Work.Factor, Op::Load))
+            if (Load.buffer()->Kind == Storage::Constant)
+              Bytes += Load.buffer()->bytes();
+      });
+  return Bytes >= MinUncachedBytes && T.Builtins.contains("fetch_weights");
+}
+
 /// \p Counters are those of the repeats that the host is running.
 void writeLaunches(ArrayRef<Dispatch> Steps, KernelWriter &Kernels,
-                   const Regions &Where, const Index &Counters,
+                   const Regions &Where, const Index &Counters, const Target &T,
                    std::vector<Launch> &Launches) {
+  bool Fetches = fetchesAhead(Steps, T), FollowsKernel = false;
   for (const Dispatch &S : Steps) {
+    bool LastFetches = std::exchange(FollowsKernel, S.isKernel()) && Fetches;
     if (S.Form == Step::Compute) {
-      Launches.push_back(
-          S.isPersistent()
-              ? Kernels.writePersistentKernel(S.Body, Where, Counters)
-              : Kernels.writeKernel(S.Work, Where, Counters));
+      Launch Next = S.isPersistent()
+                        ? Kernels.writePersistentKernel(S.Body, Where, Counters)
+                        : Kernels.writeKernel(S.Work, Where, Counters, Fetches);
+      // A pipeline hides the memory's latency by itself.
+      if (LastFetches && S.Work.Tiles.empty())
+        KernelWriter::fetchAhead(Launches.back(), Next, Where);
+      Launches.push_back(std::move(Next));
       continue;
     }
     Index Inner = Counters;
     if (S.Counter)
       Inner.push_back(S.Counter);
-    writeLaunches(S.Body, Kernels, Where, Inner, Launches);
-    writeLaunches(S.Else, Kernels, Where, Inner, Launches);
+    writeLaunches(S.Body, Kernels, Where, Inner, T, Launches);
+    writeLaunches(S.Else, Kernels, Where, Inner, T, Launches);
   }
 }
 
@@ -92,7 +115,7 @@ OpenCLProgram generateOpenCL(const Program &P, const Target &T,
   };
   for (auto [E, Plan] : llvm::zip(P.Entries, Result.Entries)) {
     writeLaunches(Plan.Steps, Kernels,
-                  {E, Plan.Arena, State, PlaceInBank, &Result.Cuts}, {},
+                  {E, Plan.Arena, State, PlaceInBank, &Result.Cuts}, {}, T,
                   Plan.Launches);
     if (Measured)
       noteKernels(Plan.Steps, T, *Measured);

@@ -272,7 +272,7 @@ void forEachStagedTile(const StageSummary &P, const Target &T, Visitor Visit) {
     if (double(Rows * Columns) / double(Sched.VectorWidth) * P.StoreWork <=
         MaxEpilogueSize)
       // A second slot saves a barrier for each step.
-      for (auto [Stages, TileK] : {std::pair(1, 16), {2, 8}, {2, 16}}) {
+      for (auto [Stages, TileK] : {std::pair(1, 8), {1, 16}, {2, 8}, {2, 16}}) {
         Sched.Stages = Stages;
         Sched.TileK = TileK;
         Visit(Sched);

@@ -66,6 +66,8 @@ CostFeatures featuresOnGPU(const Cost &Group, int64_t Groups, int GroupSize,
   F.LoneIssue =
       F.Issue * Schedulers / std::min(Waves, Resident * GroupSize / M.WaveSize);
   F.Fills = ceiling(PerUnit, Resident);
+  F.Cached = PerUnit * Group.Vectors;
+  F.ShortRuns = PerUnit * Group.Runs;
   F.Constant = 1;
   return F;
 }
@@ -78,6 +80,8 @@ Cost &Cost::operator+=(const Cost &Next) {
   Matrix += Next.Matrix;
   Latency += Next.Latency;
   Traffic += Next.Traffic;
+  Vectors += Next.Vectors;
+  Runs += Next.Runs;
   Registers = std::max(Registers, Next.Registers);
   LocalBytes = std::max(LocalBytes, Next.LocalBytes);
   Kind = KernelKind::Fused;
@@ -86,7 +90,8 @@ Cost &Cost::operator+=(const Cost &Next) {
 
 Cost Cost::operator*(double Times) const {
   return {Issue * Times,   Memory * Times, Matrix * Times, Latency * Times,
-          Traffic * Times, Registers,      LocalBytes,     Kind};
+          Traffic * Times, Registers,      LocalBytes,     Kind,
+          Vectors * Times, Runs * Times};
 }
 
 Cost estimate(const StageSummary &P, const Schedule &Sched, int GroupSize,
@@ -112,6 +117,8 @@ Cost estimate(const StageSummary &P, const Schedule &Sched, int GroupSize,
                                           Item.Matrix * LoneMatrixInterval));
   Group.Latency *= unhiddenLatency(P, Sched);
   Group.Registers = Item.Registers;
+  Group.Vectors = Waves * Item.Vectors;
+  Group.Runs = Waves * Item.Runs;
   Group.Kind = Sched.isPipelined()                 ? KernelKind::PlainGemm
                : Sched.usesMatrixUnit()            ? KernelKind::DirectGemm
                : P.IsProduct && isFloat(P.SumType) ? KernelKind::RegisterGemm

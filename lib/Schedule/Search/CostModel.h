@@ -26,6 +26,8 @@ struct Cost {
   double Registers = 0;
   int64_t LocalBytes = 0;
   KernelKind Kind = KernelKind::Fused;
+  /// As in TileCost.
+  double Vectors = 0, Runs = 0;
 
   /// One stage after another.
   Cost &operator+=(const Cost &Next);
@@ -42,6 +44,11 @@ struct TileCost {
   /// Cycles of loads that must finish before the next can start.
   double Waits = 0;
   double Registers = 0;
+  /// The vectors that its terms read, each of which takes the nearest cache the
+  /// same time whichever lanes share it.
+  double Vectors = 0;
+  /// The rows of the operand from which its wave copies a step's short run.
+  double Runs = 0;
 };
 TileCost estimateTile(const StageSummary &P, const Schedule &Sched,
                       const Target &T);

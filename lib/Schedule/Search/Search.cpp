@@ -87,10 +87,13 @@ private:
               : T.isCPU() || P.IsProduct)
         tryBlocks(Sched);
     });
-    forEachStagedTile(Part, T, [&](Schedule Sched) {
-      Sched.Split = Split;
-      tryStaged(Sched);
-    });
+    // With more parts, their pipelines are short and measure slower.
+    constexpr int64_t MaxStagedParts = 4;
+    if (Split.Parts <= MaxStagedParts)
+      forEachStagedTile(Part, T, [&](Schedule Sched) {
+        Sched.Split = Split;
+        tryStaged(Sched);
+      });
   }
 
   void offer(KernelSchedule K, const Cost &Group, int64_t Groups) {

@@ -216,6 +216,7 @@ private:
     Sum.Instructions +=
         Lines * (Points + Vectors) + Steps * Copies * (P.Window > 1 ? 14 : 6);
     Sum.Memory += Lines * Vectors * 2.5 + Steps * Copies * 15;
+    Sum.Runs += Steps * double(P.Extent[Row]) / Tiles * T.Model.WaveSize;
     Sum.Waits += 2 * T.Model.LoadLatency +
                  Steps * (Sched.Stages == 1 ? 2 : 1) * BarrierLatency;
     Sum.Registers += Points + Vectors * 8 + Copies * 4 - 8;
@@ -290,8 +291,10 @@ private:
     if (A.InTerm && A.IsGuarded && !Sched.UnrollsWindow && P.Window > 1)
       AddressRegisters += RegistersOfRow * double(Sched.Planes * Sched.TileM) /
                           (Sched.usesMatrixUnit() ? Sched.Instruction->N : 1);
-    if (A.InTerm && !A.IsLocal)
+    if (A.InTerm && !A.IsLocal) {
       GlobalLoads += Loads;
+      Sum.Vectors += Elements * double(A.Bytes) / T.VectorBytes;
+    }
     if (A.InTerm)
       Sum.Registers += Policy.registersInFlight(
           P,
