@@ -61,8 +61,8 @@ struct Machine {
   /// Of the nearest cache: a wave's loads from one line take one access.
   int CacheLineBytes = 128;
   /// How its compiler spends registers on code without loops, where they are
-  /// few: the share of an unrolled window's loads that it starts at once, and
-  /// the registers for each point of an epilogue that rescales integers.
+  /// few: how many it takes for each word that an unrolled window loads, and
+  /// for each point of an epilogue that rescales integers.
   double HoistedLoads = 0, RescaleRegisters = 0;
 };
 
