@@ -8,9 +8,9 @@ With "onnx:" before it, the model is an ONNX file.
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -32,6 +32,10 @@ CHECKED_PROMPT, CHECKED_STEPS = 40, 3
 TOLERANCE = 2e-2
 RUNS = 3
 ONNX = "onnx:"
+# A child's peak starts at its parent's, so a small process must start the compiler.
+PEAK_MEMORY = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 @dataclass
@@ -57,11 +61,12 @@ class Case:
         ]
         flags = ["--only-generate", "--precision=fp16", f"--target={target}"]
         started = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen([*command, *flags]).pid, 0)
-        if status:
+        measured = [sys.executable, "-c", PEAK_MEMORY, *command, *flags]
+        done = subprocess.run(measured, stdout=subprocess.PIPE, check=False)
+        if done.returncode:
             raise SystemExit(f"{self.name}: the compiler failed")
         self.compile_seconds = time.perf_counter() - started
-        self.compile_bytes = usage.ru_maxrss * 1024
+        self.compile_bytes = int(done.stdout.split()[-1]) * 1024
 
     def prepare(self) -> "Case":
         size, encoding, *target = self.name.removeprefix(ONNX).split(":")
