@@ -142,7 +142,14 @@ std::string functionStem(const Program &P, ArrayRef<Step> Steps) {
                  .Kind)
              .take_front(32))
       Stem += llvm::isAlnum(C) ? llvm::toLower(C) : '_';
-  return Stem.empty() || !llvm::isAlpha(Stem[0]) ? "copy" : Stem;
+  // These, with a number, name a caller's variables, which would hide the
+  // function.
+  static constexpr StringRef Variables[] = {
+      "arena",  "arena_image", "counter", "input",
+      "output", "state",       "weights", "weights_image"};
+  bool IsUsable = !Stem.empty() && llvm::isAlpha(Stem[0]) &&
+                  !llvm::is_contained(Variables, Stem);
+  return IsUsable ? Stem : "copy";
 }
 
 } // namespace nnc
