@@ -87,9 +87,10 @@ void mergeRows(std::vector<Stage> &Chain) {
   }
 }
 
-/// A last work-group that sticks out repeats the last row.
+/// A last work-group that sticks out repeats the last row. \p Groups are those
+/// of the nominal size, by which a persistent kernel deals them out.
 Kernel makeRowKernel(ArrayRef<Stage> Chain, const Schedule &Sched,
-                     int GroupSize) {
+                     int GroupSize, int64_t Groups) {
   Kernel K;
   K.GroupSize = GroupSize;
   K.HoldsRows = true;
@@ -100,7 +101,7 @@ Kernel makeRowKernel(ArrayRef<Stage> Chain, const Schedule &Sched,
   Index At = K.Grid = makeAxes("g", Counts);
   At.back() =
       min(At.back() * InGroup.extent() + InGroup, Rows.back().extent() - 1);
-  K.Groups = elementCount(Counts);
+  K.Groups = Groups;
   for (Stage S : Chain) {
     S.substitute(Rows, At);
     S.Axes.erase(S.Axes.begin(), S.Axes.begin() + Rows.size() - 1);
@@ -204,8 +205,9 @@ std::vector<Candidate> rowCandidates(ArrayRef<Step> Steps,
     Duration Time = estimateDuration(estimateRows(P, Sched, Size, T.Model),
                                      Groups, Size, Footprint, T);
     if (!std::isinf(Time.Alone))
-      Options.push_back({format("group={} rows={}", Size, InGroup), Time,
-                         [=] { return makeRowKernel(Chain, Sched, Size); }});
+      Options.push_back({format("group={} rows={}", Size, InGroup), Time, [=] {
+                           return makeRowKernel(Chain, Sched, Size, Groups);
+                         }});
   }
   return Options;
 }
