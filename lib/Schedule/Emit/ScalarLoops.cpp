@@ -64,13 +64,18 @@ public:
       if (ColumnsFirst)
         std::swap(Tile.back(), Tile.end()[-2]);
     };
-    loopsWhile(
-        B, "i", Tiles,
-        [&](const Index &Loops) {
-          Enter(Loops);
-          return substitute(S.needed(), S.Axes, position(Within[0], Within[1]));
-        },
-        Within, [&](const Index &) { emitTile(); });
+    auto IsNeeded = [&](const Index &Loops) {
+      Enter(Loops);
+      return substitute(S.needed(), S.Axes, position(Within[0], Within[1]));
+    };
+    loopsWhile(B, "i", Tiles, IsNeeded, Within, [&](const Index &Loops) {
+      // Open axes that were merged leave gaps, which no loop's end can skip.
+      Expr Matters = mayHold(IsNeeded(Loops), Within);
+      bool HasGaps = llvm::any_of(collect(Matters, Op::Var), isSymbol) &&
+                     !collect(Matters, Op::Mod).empty() &&
+                     !uses(Matters, S.Result) && !readsItsOutput(S);
+      B.when(HasGaps ? predicate(Matters) : boolean(true), [&] { emitTile(); });
+    });
   }
 
 private:
