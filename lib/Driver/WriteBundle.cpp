@@ -6,7 +6,11 @@
 #include "compiler/Driver/FinishBundle.h"
 #include "compiler/IR/ExprScope.h"
 #include "compiler/IR/Interpreter.h"
+#include "compiler/Passes/Generation.h"
 #include "compiler/Schedule/Tuning.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/thread.h"
 
 #include <future>
 
@@ -16,6 +20,8 @@ namespace {
 constexpr const char *ReferenceFile = "reference.cpp";
 /// How much of other back ends' weights a variant's region may span.
 constexpr uint64_t MaxSkippedBytes = uint64_t{256} << 20;
+/// The limits on nesting assume a main thread's 8 MiB; sanitizers need more.
+constexpr decltype(llvm::thread::DefaultStackSize) WorkerStackBytes = 64 << 20;
 
 /// Computes constants as it writes them, so that none is ever in memory whole.
 class WeightStore {
@@ -62,6 +68,7 @@ private:
 };
 
 Error addVariant(const Program &P, const Target &T,
+                 std::vector<std::vector<Dispatch>> Plans,
                  const CompileOptions &Options, WeightStore &Weights,
                  BundleWriter &Writer, manifest::ManifestT &Manifest) {
   // A device gets just the blobs of its own variant, each once. A CPU can read
@@ -84,9 +91,8 @@ Error addVariant(const Program &P, const Target &T,
     }
     return It->second;
   };
-  // A large model's kernels take about 100 MB for each target.
-  ExprScope OfVariant;
-  OpenCLProgram Code = generateOpenCL(P, T, Place, Options.Measured.get());
+  OpenCLProgram Code =
+      generateOpenCL(P, T, std::move(Plans), Place, Options.Measured.get());
   Weights.forgetAllBut(P);
   auto Variant = std::make_unique<manifest::VariantT>(describeVariant(P, Code));
   Variant->source = Variant->target + ".cl";
@@ -126,6 +132,55 @@ bool isRedundant(const Target &T, const CompileOptions &Options,
   for (const Entry &E : P.Entries)
     forEachStage(E.Body, Consider);
   return !Gains;
+}
+
+/// Plans the variants side by side, and writes them in order, so the bundle is
+/// the same whichever plan ends first.
+Error addVariants(const Program &P, const CompileOptions &Options,
+                  WeightStore &Weights, BundleWriter &Writer,
+                  manifest::ManifestT &Manifest) {
+  // A language model's plans take about 100 MB for each target, and a tuning
+  // file takes notes as it is asked.
+  bool IsConcurrent = !generates(P) && !Options.Measured;
+  // A target that refines this one may have come to this one's variant.
+  auto IsWritten = [&](const Target &T) {
+    return !Manifest.variants.empty() &&
+           Manifest.variants.back()->target == T.Name;
+  };
+  ExprScope Shared;
+  auto AddAfter = [&](const Target &T, std::future<Error> &Earlier) -> Error {
+    ExprScope OfVariant(&Shared);
+    auto Plans = planDispatches(P, T, Options.Measured.get());
+    if (Earlier.valid())
+      NNC_TRY(Earlier.get());
+    return IsWritten(T) ? Error::success()
+                        : addVariant(P, T, std::move(Plans), Options, Weights,
+                                     Writer, Manifest);
+  };
+  std::vector<const Target *> Wanted;
+  for (const Target &T : Options.Targets)
+    if (!isRedundant(T, Options, P))
+      Wanted.push_back(&T);
+
+  std::future<Error> Last;
+  std::vector<llvm::thread> Threads;
+  auto JoinAll = llvm::make_scope_exit(
+      [&] { llvm::for_each(Threads, std::mem_fn(&llvm::thread::join)); });
+  for (const Target *T : Wanted) {
+    if (!IsConcurrent) {
+      NNC_TRY(IsWritten(*T) ? Error::success() : AddAfter(*T, Last));
+      continue;
+    }
+    std::packaged_task<Error()> Task(
+        [&, T, Earlier = std::move(Last)]() mutable {
+          Error Own = Options.Guard([&] { return AddAfter(*T, Earlier); });
+          return Earlier.valid() ? joinErrors(Earlier.get(), std::move(Own))
+                                 : std::move(Own);
+        });
+    Last = Task.get_future();
+    Threads.emplace_back(WorkerStackBytes, std::move(Task));
+  }
+  return Last.valid() ? Last.get() : Error::success();
 }
 
 void addState(const Program &P, WeightStore &Weights,
@@ -177,13 +232,7 @@ Expected<CompileReport> writeBundle(const Program &P, StringRef BundlePath,
         return Options.BuildReference ? Writer->buildLibrary(ReferenceFile)
                                       : std::string();
       });
-  Error Problems = Error::success();
-  for (const Target &T : Options.Targets)
-    // A target that refines this one may have come to this one's variant.
-    if (!Problems && !isRedundant(T, Options, P) &&
-        (Manifest.variants.empty() ||
-         Manifest.variants.back()->target != T.Name))
-      Problems = addVariant(P, T, Options, Weights, *Writer, Manifest);
+  Error Problems = addVariants(P, Options, Weights, *Writer, Manifest);
   Expected<std::string> Library = Building.get();
   NNC_TRY(llvm::joinErrors(std::move(Problems), Library.takeError()));
   NNC_TRY(Weights.takeError());

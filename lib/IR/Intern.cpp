@@ -10,15 +10,14 @@
 #include <deque>
 
 namespace nnc {
-namespace {
 
 /// A node with its hash, which spares most probes a visit to the node.
-struct Hashed {
+struct HashedNode {
   const ExprNode *Node;
   unsigned Hash;
 };
 
-unsigned hashOf(const ExprNode &N) {
+static unsigned hashOf(const ExprNode &N) {
   uint64_t Hash = uint64_t(N.Kind) << 16 ^ uint64_t(N.Type) << 8 ^ N.Lanes;
   auto Mix = [&](uint64_t Part) {
     Hash = (Hash ^ Hash >> 29 ^ Part) * 0x9E3779B97F4A7C15;
@@ -31,12 +30,14 @@ unsigned hashOf(const ExprNode &N) {
   return Hash >> 32;
 }
 
-struct ByStructure {
+struct NodeByStructure {
   using Pointer = llvm::DenseMapInfo<const ExprNode *>;
-  static Hashed getEmptyKey() { return {Pointer::getEmptyKey(), 0}; }
-  static Hashed getTombstoneKey() { return {Pointer::getTombstoneKey(), 0}; }
-  static unsigned getHashValue(Hashed Key) { return Key.Hash; }
-  static bool isEqual(Hashed Left, Hashed Right) {
+  static HashedNode getEmptyKey() { return {Pointer::getEmptyKey(), 0}; }
+  static HashedNode getTombstoneKey() {
+    return {Pointer::getTombstoneKey(), 0};
+  }
+  static unsigned getHashValue(HashedNode Key) { return Key.Hash; }
+  static bool isEqual(HashedNode Left, HashedNode Right) {
     const ExprNode *A = Left.Node, *B = Right.Node;
     if (Left.Hash != Right.Hash || B == Pointer::getEmptyKey() ||
         B == Pointer::getTombstoneKey())
@@ -48,17 +49,17 @@ struct ByStructure {
 };
 
 /// What an ExprScope, or a thread, owns.
-struct Pool {
-  explicit Pool(Pool *Outer)
+struct ExprPool {
+  explicit ExprPool(const ExprPool *Outer)
       : Outer(Outer), FirstId(Outer ? Outer->NextId : 0), NextId(FirstId) {}
 
-  Pool *Outer;
+  const ExprPool *Outer;
   unsigned FirstId, NextId;
   llvm::BumpPtrAllocator Memory;
-  llvm::DenseSet<Hashed, ByStructure> Nodes;
+  llvm::DenseSet<HashedNode, NodeByStructure> Nodes;
   std::deque<Buffer> Buffers;
 
-  const ExprNode *find(Hashed Key) const {
+  const ExprNode *find(HashedNode Key) const {
     if (auto It = Nodes.find(Key); It != Nodes.end())
       return It->Node;
     auto IsOlder = [&](Expr E) { return E.node()->Id < FirstId; };
@@ -81,11 +82,13 @@ struct Pool {
   }
 };
 
+namespace {
+
 /// This thread's innermost. What is made outside any scope lasts as long as the
 /// thread.
-Pool *&pool() {
-  static thread_local Pool Outermost(nullptr);
-  static thread_local Pool *Innermost = &Outermost;
+ExprPool *&pool() {
+  static thread_local ExprPool Outermost(nullptr);
+  static thread_local ExprPool *Innermost = &Outermost;
   return Innermost;
 }
 
@@ -111,12 +114,19 @@ Range boundElements(const Buffer &B) {
 
 } // namespace
 
-ExprScope::ExprScope() { pool() = new Pool(pool()); }
+ExprScope::ExprScope()
+    : Own(new ExprPool(pool())), Previous(std::exchange(pool(), Own)) {}
 
-ExprScope::~ExprScope() { delete std::exchange(pool(), pool()->Outer); }
+ExprScope::ExprScope(const ExprScope *Outer)
+    : Own(new ExprPool(Outer->Own)), Previous(std::exchange(pool(), Own)) {}
+
+ExprScope::~ExprScope() {
+  pool() = Previous;
+  delete Own;
+}
 
 Expr intern(const ExprNode &Node) {
-  Pool &P = *pool();
+  ExprPool &P = *pool();
   unsigned Hash = hashOf(Node);
   if (const ExprNode *Known = P.find({&Node, Hash}))
     return Expr(Known);

@@ -9,8 +9,9 @@ namespace nnc {
 namespace {
 
 Expected<CompiledBundle> compileIsolated(const CompileRequest &Request,
-                                         const CompileOptions &Options,
+                                         CompileOptions Options,
                                          StringRef Folder) {
+  Options.Guard = runIsolated;
   CompiledBundle Result{Folder.str(), {}};
   NNC_TRY(runIsolated([&]() -> Error {
     NNC_LET(Report, Request.Bytes

@@ -99,6 +99,10 @@ struct OpenCLProgram {
 /// \p Measured, if given, overrides the cost model.
 OpenCLProgram generateOpenCL(const Program &P, const Target &T,
                              PlaceConstant Place, Tuning *Measured = nullptr);
+/// The same for what planDispatches() has already given.
+OpenCLProgram generateOpenCL(const Program &P, const Target &T,
+                             std::vector<std::vector<Dispatch>> Plans,
+                             PlaceConstant Place, Tuning *Measured);
 
 /// Shows the stages of each kernel, as tiled and scheduled for \p T.
 void printKernels(const Program &P, const Target &T, const Tuning *Measured,

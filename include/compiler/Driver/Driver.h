@@ -43,6 +43,10 @@ struct CompileOptions {
   std::vector<std::string> PrebuildDevices, BinaryFiles;
   /// A C identifier under which to embed the bundle in C++, or empty.
   std::string EmbedName;
+  /// Runs what the compiler does on further threads. See runIsolated().
+  Error (*Guard)(function_ref<Error()>) = [](function_ref<Error()> Work) {
+    return Work();
+  };
 };
 
 /// What the importer needs to know of \p Options.

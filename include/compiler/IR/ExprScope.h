@@ -5,6 +5,8 @@
 
 namespace nnc {
 
+struct ExprPool;
+
 /// The expressions and buffers that this thread first makes while the scope
 /// lives end with it, so none of them may be kept. Each compilation has one as
 /// its context, and a search nests one around each trial, of which it keeps
@@ -12,9 +14,14 @@ namespace nnc {
 class ExprScope {
 public:
   ExprScope();
+  /// Nests in a scope of another thread, which must make nothing meanwhile.
+  explicit ExprScope(const ExprScope *Outer);
   ~ExprScope();
   ExprScope(const ExprScope &) = delete;
   ExprScope &operator=(const ExprScope &) = delete;
+
+private:
+  ExprPool *Own, *Previous;
 };
 
 } // namespace nnc

@@ -86,9 +86,15 @@ shareBanks(llvm::MutableArrayRef<OpenCLProgram::EntryPlan> Entries) {
 
 OpenCLProgram generateOpenCL(const Program &P, const Target &T,
                              PlaceConstant Place, Tuning *Measured) {
+  return generateOpenCL(P, T, planDispatches(P, T, Measured), Place, Measured);
+}
+
+OpenCLProgram generateOpenCL(const Program &P, const Target &T,
+                             std::vector<std::vector<Dispatch>> Plans,
+                             PlaceConstant Place, Tuning *Measured) {
   OpenCLProgram Result{T};
   bool UsesRefinement = false;
-  for (std::vector<Dispatch> &Steps : planDispatches(P, T, Measured)) {
+  for (std::vector<Dispatch> &Steps : Plans) {
     forEachKernel(
         Steps, [&](const Dispatch &S) { UsesRefinement |= S.Work.isAsync(); });
     MemoryPlan Arena = planArena(Steps, RegionAlignment, T.BankBytes);

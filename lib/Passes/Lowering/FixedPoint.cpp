@@ -123,7 +123,7 @@ Expr lookUpByMagnitude(Expr X, int IntegerBits) {
   constexpr int MaxIntegerBits = 6;
   assert(0 <= IntegerBits && IntegerBits <= MaxIntegerBits);
   // These are copies, so that they outlive any ExprScope.
-  static std::optional<Buffer> Tables[MaxIntegerBits + 1];
+  static thread_local std::optional<Buffer> Tables[MaxIntegerBits + 1];
   std::optional<Buffer> &Table = Tables[IntegerBits];
   if (!Table)
     Table = *makeTable({0, 32768}, [&](Expr Magnitude) {
