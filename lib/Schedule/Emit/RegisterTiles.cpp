@@ -282,8 +282,20 @@ private:
   /// Packs the values of \p E along InDot, and along Lane, into words.
   Expr words(Expr E, Scalar Word, int64_t Lanes) const {
     Expr Both = makeAxis("lane", Lanes * DotWidth);
-    E = substitute(E, {Lane, InDot}, {Both / DotWidth, Both % DotWidth});
-    return reinterpret(Word, vectorize(E, Both), Both.extent());
+    auto WordsOf = [&](Expr First, Expr Along) {
+      Expr Placed = substitute(E, {Lane, InDot},
+                               {First + Along / DotWidth, Along % DotWidth});
+      return reinterpret(Word, vectorize(Placed, Along), Along.extent());
+    };
+    Expr Whole = WordsOf(0, Both);
+    constexpr int64_t LongestOpenCLVector = 16;
+    if (T.Instructions || Both.extent() <= LongestOpenCLVector ||
+        Whole.is(Op::Read))
+      return Whole;
+    Index Each;
+    for (int64_t I = 0; I < Lanes; ++I)
+      Each.push_back(WordsOf(I, InDot));
+    return makeVector(Each);
   }
 
   /// The same for the factor. One that is not packed lies along the lanes, so

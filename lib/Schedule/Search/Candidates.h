@@ -7,6 +7,9 @@
 
 namespace nnc {
 
+/// A bound on a row kernel's code: the elements of a row in one work-item.
+constexpr int64_t MaxHeldElements = 64;
+
 /// A way to run some neighbouring steps as one kernel.
 struct Candidate {
   std::string Choice;

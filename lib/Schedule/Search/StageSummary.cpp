@@ -146,6 +146,13 @@ StageSummary::StageSummary(const Stage &S)
     Accesses.back().IsStore = true;
     Values.push_back(Out.Value);
   }
+  // Where weights are decoded, each lane's shifts and masks are constants.
+  constexpr int64_t DecodedLanes = 8;
+  if (!S.reduces() && llvm::any_of(collect(Values, Op::Read), [](Expr Read) {
+        return Read.buffer()->HasFinalLayout;
+      }))
+    for (Expr &Value : Values)
+      Value = substitute(Value, S.Axes.back(), S.Axes.back() * DecodedLanes);
   StoreWork += double(workOf(Values));
 }
 

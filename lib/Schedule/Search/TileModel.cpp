@@ -59,7 +59,7 @@ public:
         Points / (Sched.usesMatrixUnit() ? T.Model.WaveSize : Width) *
         P.StoreWork * Repeats *
         (isInteger(P.SumType) ? Policy.Has.IntegerEpilogueCost : 1);
-    if (T.Model.HoistedLoads > 0)
+    if (hasFewRegisters(T))
       Sum.Registers =
           std::max(Sum.Registers + AddressRegisters, registersOutsideLoops());
     return Sum;
@@ -110,8 +110,10 @@ private:
       double Dot = T.Dot == DotProduct::Bytes ? 4 : 2;
       Terms = double(P.Window) * ceiling(double(P.Extent[Depth]), Dot) * Dot;
       PerInstruction = Dot / Policy.Has.DotCost;
-      if (P.HasFactorOffset && Policy.Has.SumsOperandsInLoop)
+      if (P.HasFactorOffset && Policy.Has.SumsOperandsInLoop) {
         Terms *= 1 + 1 / double(Sched.TileN);
+        AddressRegisters += double(Sched.TileM);
+      }
     } else if (P.Form == Stage::Contract && !isFloat(P.SumType)) {
       PerInstruction = P.SumType == Scalar::I64 ? Int64Rate : Int32Rate;
     }
@@ -291,6 +293,10 @@ private:
     if (A.InTerm && A.IsGuarded && !Sched.UnrollsWindow && P.Window > 1)
       AddressRegisters += RegistersOfRow * double(Sched.Planes * Sched.TileM) /
                           (Sched.usesMatrixUnit() ? Sched.Instruction->N : 1);
+    // Rows that lie at no fixed distance each keep their offset.
+    if (P.IsProduct && A.Stride[Row] == Access::Irregular && !A.IsStore &&
+        !Sched.usesMatrixUnit())
+      AddressRegisters += double(Sched.TileM);
     if (A.InTerm && !A.IsLocal) {
       GlobalLoads += Loads;
       Sum.Vectors += Elements * double(A.Bytes) / T.VectorBytes;

@@ -40,8 +40,9 @@ Schedule scheduleVectorProduct(const Stage &Flat, int64_t Run, int GroupSize,
   int64_t Rows = Flat.Axes.back().extent(),
           Runs = Flat.InnerAxes[0].extent() / Run;
   // Reads in flight hide the latency of memory, as far as registers allow.
-  int64_t InFlight = std::max<int64_t>(1, std::min(T.Model.Registers / 2, 64) /
-                                              registersOfRun(Flat, Run));
+  int Registers = hasFewRegisters(T) ? T.Model.Registers / 4 : 64;
+  int64_t InFlight =
+      std::max<int64_t>(1, Registers / registersOfRun(Flat, Run));
   Schedule Best;
   int64_t Least = INT64_MAX;
   for (int64_t Items = MinItemsInRow; Items <= GroupSize; Items *= 2)
