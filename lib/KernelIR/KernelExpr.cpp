@@ -27,11 +27,20 @@ Expr repeatBits(Scalar To, Expr Constant) {
   return constantWord(To, Word(Bits));
 }
 
+/// Without a condition, the rows of a tile share one read of a bias.
+bool isAlwaysSafe(Expr Read) {
+  const Buffer *From = Read.buffer();
+  return From->Kind == Storage::Constant && Read.lanes() == 1 &&
+         Read.type() == From->Element &&
+         Range{0, From->size() - 1}.contains(Read.operand(0).range()) &&
+         collect(Read.operand(0), Op::Read).empty();
+}
+
 Expr restrict(Expr E, Expr When) {
   if (When == boolean(true))
     return E;
   return rewrite(E, [&](Expr Part) {
-    if (!Part.is(Op::Read))
+    if (!Part.is(Op::Read) || isAlwaysSafe(Part))
       return Part;
     return withOperands(
         Part, {Part.operand(0), When & Part.operand(1), Part.operand(2)});

@@ -106,6 +106,9 @@ private:
                                                "copy_async",
                                                "commit_copies",
                                                "await_copies",
+                                               "init_signal",
+                                               "copy_bulk",
+                                               "await_signal",
                                                "publish_tiles",
                                                "multiply",
                                                "matrix_batch",
@@ -135,6 +138,9 @@ private:
       Subject += "[" + spell(Args[0]) + "]";
       return format("{}.{} {} = {}", Keyword,
                     typeOf(S.Memory->Element, S.Lanes), Subject,
+                    spellList(Args.drop_front()));
+    case Stmt::CopyBulk:
+      return format("{} {}[{}] = {}", Keyword, Subject, spell(Args[0]),
                     spellList(Args.drop_front()));
     case Stmt::Array:
       return format("array {}: {}[{}]", Subject, nameOf(S.Memory->Element),

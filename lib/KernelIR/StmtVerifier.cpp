@@ -72,6 +72,13 @@ private:
     NNC_REQUIRE(S.Memory->Kind == Storage::Local &&
                     S.Args[1].buffer()->Kind != Storage::Local,
                 "a copy must go from global to local memory");
+    if (S.Form == Stmt::CopyBulk) {
+      constexpr int64_t Granule = 16;
+      NNC_REQUIRE(isAligned(S.Memory, S.Args[0], Granule) &&
+                      knownDivisor(S.Args[2]) % Granule == 0,
+                  "a bulk copy must be aligned runs of {} bytes", Granule);
+      return Error::success();
+    }
     NNC_REQUIRE((Bytes == 4 || Bytes == 8 || Bytes == 16) &&
                     isAligned(S.Memory, S.Args[0], Bytes),
                 "a copy must be 4, 8 or 16 aligned bytes");
@@ -149,6 +156,10 @@ private:
       NNC_REQUIRE(!Diverges || !S.Args.empty(),
                   "only some work-items may reach a work-group's barrier");
       return Error::success();
+    case Stmt::CopyBulk:
+      NNC_REQUIRE(!Diverges && !Varies,
+                  "a whole work-group must start the same bulk copy");
+      return verifyCopy(S);
     case Stmt::CopyAsync:
       return verifyCopy(S);
     case Stmt::Multiply:

@@ -15,6 +15,8 @@ std::string Schedule::str() const {
   if (isPipelined())
     Text += usesMatrixUnit() || Stages > 1 ? format(" stages={}", Stages)
                                            : " staged";
+  if (DecodesInRegisters)
+    Text += " decoding";
   if (CachesOperand)
     Text += " cached";
   if (PrefetchesEpilogue)

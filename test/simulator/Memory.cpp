@@ -111,7 +111,32 @@ void GroupMemory::awaitCopies(int Item, int64_t PendingGroups) {
   });
 }
 
+void GroupMemory::startBulkCopy(Word Address, int Item, ArrayRef<uint8_t> Bytes,
+                                Word SignalAddress) {
+  checkWritable(Address, Item, Bytes, /*IsCopy=*/true);
+  Signals[SignalAddress].Copies.push_back(
+      {Address, {Bytes.begin(), Bytes.end()}, 0});
+}
+
+void GroupMemory::awaitSignal(Word Address, int Parity) {
+  Signal &S = Signals[Address];
+  if (S.Parity != Parity)
+    return;
+  if (S.Expected == 0 || int(S.Copies.size()) != S.Expected)
+    throw Violation{format("a signal gets {} of its {} copies", S.Copies.size(),
+                           S.Expected)};
+  for (const Copy &C : std::exchange(S.Copies, {})) {
+    int64_t First = localOffsetOf(C.Address, 0);
+    llvm::copy(C.Bytes, &Scratch[First]);
+    std::fill_n(&Shadows[First], C.Bytes.size(), Shadow());
+  }
+  S.Parity ^= 1;
+}
+
 void GroupMemory::finish() const {
+  for (const auto &[Address, S] : Signals)
+    if (!S.Copies.empty())
+      throw Violation{"a bulk copy is in flight as the work-group ends"};
   for (const ItemState &State : States)
     if (!State.Copies.empty())
       throw Violation{"a copy is in flight as the work-group ends"};

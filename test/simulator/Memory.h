@@ -46,6 +46,11 @@ public:
   void startCopy(Word Address, int Item, ArrayRef<uint8_t> Bytes);
   void commitCopies(int Item) { ++States[Item].Committed; }
   void awaitCopies(int Item, int64_t PendingGroups);
+  /// The same for bulk copies, which all work-items see once they have waited.
+  void initSignal(Word Address, int Copies) { Signals[Address] = {Copies}; }
+  void startBulkCopy(Word Address, int Item, ArrayRef<uint8_t> Bytes,
+                     Word SignalAddress);
+  void awaitSignal(Word Address, int Parity);
   /// Throws if a copy is still in flight.
   void finish() const;
 
@@ -61,6 +66,10 @@ private:
     Word Address;
     SmallVector<uint8_t, 16> Bytes;
     int64_t Group;
+  };
+  struct Signal {
+    int Expected = 0, Parity = 0;
+    std::vector<Copy> Copies = {};
   };
   struct ItemState {
     int Epoch = 0;
@@ -83,6 +92,7 @@ private:
   std::vector<uint8_t> Scratch;
   std::vector<Shadow> Shadows;
   std::vector<ItemState> States;
+  std::map<Word, Signal> Signals;
 };
 
 } // namespace nnc::simulator

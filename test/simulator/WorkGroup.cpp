@@ -175,6 +175,22 @@ void WorkGroup::copy(const Stmt &S) {
   });
 }
 
+void WorkGroup::runBulk(const Stmt &S) {
+  requireWhole(Items, "a bulk copy");
+  constexpr int Item = 0;
+  auto Arg = [&](size_t I) { return value(S.Args[I])[Item]; };
+  if (S.Form == Stmt::InitSignal)
+    return Memory.initSignal(Arg(0), int(Arg(1)));
+  if (S.Form == Stmt::AwaitSignal)
+    return Memory.awaitSignal(Arg(0), int(Arg(1)));
+  constexpr Word Alignment = 16;
+  if (Arg(1) % Alignment != 0 || Arg(2) <= 0)
+    throw Violation{"a misaligned or empty copy to " + S.Memory->Name};
+  std::vector<uint8_t> Bytes(Arg(2));
+  Memory.read(Arg(1), Item, Bytes);
+  Memory.startBulkCopy(addressIn(S.Memory, Arg(0), Item), Item, Bytes, Arg(3));
+}
+
 void WorkGroup::run(const Stmt &S) {
   Computed.clear();
   switch (S.Form) {
@@ -208,6 +224,10 @@ void WorkGroup::run(const Stmt &S) {
   case Stmt::AwaitCopies:
     return forEachActive(
         [&](int Item) { Memory.awaitCopies(Item, S.Args[0].word()); });
+  case Stmt::InitSignal:
+  case Stmt::CopyBulk:
+  case Stmt::AwaitSignal:
+    return runBulk(S);
   case Stmt::Multiply:
     return multiply(S);
   case Stmt::MatrixBatch:

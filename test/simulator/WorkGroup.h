@@ -54,6 +54,7 @@ private:
   void runSwitch(const Stmt &S);
   void write(const Stmt &S);
   void copy(const Stmt &S);
+  void runBulk(const Stmt &S);
 
   // Builtins.cpp.
   Values callBuiltin(Expr Call);

@@ -56,6 +56,15 @@ struct Stmt {
     CommitCopies,
     /// Waits until only the work-item's last Args[0] groups are in flight.
     AwaitCopies,
+    /// The whole work-group runs these three, with equal arguments. The first
+    /// makes the local word at the address Args[0] a signal, whose parity flips
+    /// whenever Args[1] more bulk copies have ended.
+    InitSignal,
+    /// Has the copy engine move Args[2] bytes from the address Args[1] to the
+    /// offset Args[0] of the local Memory, and then tell the signal at Args[3].
+    CopyBulk,
+    /// Waits until the signal at Args[0] has left the parity Args[1].
+    AwaitSignal,
     /// Lets an asynchronous Multiply see what this work-item wrote to local
     /// memory, once a barrier follows.
     PublishTiles,
@@ -88,7 +97,9 @@ struct Stmt {
   std::string Text = {};
   StmtList Body = {}, Else = {};
 
-  bool writesMemory() const { return Form == Write || Form == CopyAsync; }
+  bool writesMemory() const {
+    return Form == Write || Form == CopyAsync || Form == CopyBulk;
+  }
 };
 
 void forEachStmt(const StmtList &List, function_ref<void(const Stmt &)> Visit);

@@ -17,6 +17,8 @@ struct Duration {
   /// What Alone was computed from.
   KernelKind Kind = KernelKind::Fused;
   CostFeatures Features = {};
+  /// The work-groups that it expects a compute unit to run at once.
+  int Resident = 1;
 
   /// The better of the two, with what it costs to leave a persistent kernel.
   double rank(const Target &T) const;

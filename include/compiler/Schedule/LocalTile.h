@@ -25,6 +25,10 @@ struct LocalTile {
   bool LinesRunAlongDepth, IsSwizzled;
   /// Whether its copies pass through the nearest cache.
   bool IsCached = false;
+  /// Set if each panel of a slot is one bulk copy: a signal for each slot.
+  const Buffer *Signals = nullptr;
+  /// Its lines may be permuted within runs of this many.
+  int64_t LinesInRun = 1;
 
   static LocalTile create(StringRef Name, Scalar Type, int64_t Slots,
                           int64_t Width, int64_t Depth, bool LinesRunAlongDepth,
@@ -32,11 +36,16 @@ struct LocalTile {
 
   int64_t elementBytes() const { return byteSize(Memory->Element); }
   int64_t lineBytes() const;
-  int64_t panelBytes() const {
-    return lineBytes() * (LinesRunAlongDepth ? Width : Depth);
+  int64_t lines() const { return LinesRunAlongDepth ? Width : Depth; }
+  int64_t panelBytes() const { return lineBytes() * lines(); }
+  int64_t panels() const {
+    return Width * Depth * elementBytes() / panelBytes();
   }
   Expr offsetOf(Expr Slot, Expr Across, Expr Along) const;
 };
+
+/// Where the swizzle puts an element of a line. The sizes count elements.
+Expr swizzleLine(Expr Line, Expr InLine, int64_t LineSize, int64_t ChunkSize);
 
 /// Whether every read of \p Side moves by one element along \p Axis.
 bool isContiguousAlong(Expr Side, Expr Axis);

@@ -62,6 +62,9 @@ struct Schedule {
   /// Whether the epilogue's reads, such as of a bias and a residual, start
   /// before the K loop and wait in registers.
   bool PrefetchesEpilogue = false;
+  /// Whether packed weights skip local memory: each lane decodes its own part
+  /// of the instruction's A, and the operand is the B.
+  bool DecodesInRegisters = false;
 
   bool usesMatrixUnit() const { return Multiplier == Unit::Matrix; }
   bool isPipelined() const { return Stages > 0; }
@@ -91,6 +94,15 @@ inline bool readsStepAsVector(const Schedule &Sched, int64_t Bytes,
 /// runs in a loop. The C++ compiler's time goes by the size of the code.
 inline bool loopsOverStores(const Schedule &Sched, const Target &T) {
   return T.Instructions && Sched.Planes * Sched.TileM > 1;
+}
+
+/// Whether attention keeps a row's reference for its exponentials until the
+/// peak has grown far beyond it, and rescales its sums behind a branch. Without
+/// the branch, the driver needs more registers for a long step than it can
+/// spare.
+inline bool decaysLazily(const Schedule &Sched) {
+  constexpr int64_t MinKeys = 128;
+  return Sched.isAsync() && Sched.TileK >= MinKeys && Sched.Stages > 1;
 }
 
 /// The tile along each axis of \p S, and how many tiles there are.

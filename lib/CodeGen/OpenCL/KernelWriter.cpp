@@ -223,6 +223,10 @@ std::string KernelWriter::kernelQualifiers(int GroupSize) const {
 Launch KernelWriter::writeKernel(const Kernel &K, const Regions &Where,
                                  ArrayRef<Expr> Counters, bool FetchesAhead) {
   Function F = translate(K, emitKernel(K, T), Where, Counters);
+  // One register too many would halve the work-groups that hide a softmax.
+  if (K.Time.Kind == KernelKind::AsyncAttention && K.Time.Resident > 1 &&
+      decaysLazily(K.Schedules[0]))
+    F.Body.insert(0, format("  keep_resident({});\n", K.Time.Resident));
   if (FetchesAhead) {
     F.Parameters.append({"__global const uchar *next_weights", "uint next_at",
                          "uint next_lines"});

@@ -186,6 +186,13 @@ void OpenCLPrinter::printCollective(const Stmt &S) {
     return line("commit_copies();");
   case Stmt::AwaitCopies:
     return line(format("await_copies({});", S.Args[0].word()));
+  case Stmt::InitSignal:
+    return line(format("init_signal({});", arguments(S.Args, 1)));
+  case Stmt::CopyBulk:
+    return line(format("copy_bulk({}, {});", address(S.Memory, S.Args[0]).Text,
+                       arguments(ArrayRef<Expr>(S.Args).drop_front(), 1)));
+  case Stmt::AwaitSignal:
+    return line(format("await_signal({});", arguments(S.Args, 1)));
   case Stmt::PublishTiles:
     return line("publish_tiles();");
   case Stmt::Multiply:

@@ -72,21 +72,28 @@ private:
     return Where.Place(B) / RegionAlignment;
   }
 
-  /// Has the last row bring the largest constant of \p Next into the cache, as
-  /// a large model's weights do not stay there between runs.
+  /// Has the last row bring the largest constant of \p Next into the cache,
+  /// with those beside it, as a large model's weights do not stay there between
+  /// runs.
   void fetchAhead(const Launch &Next) {
     // A task asks for a line in each cycle, and does so before its own work.
     constexpr int64_t MaxBytes = 16 << 20, MaxBytesOfTask = 64 << 10;
-    SmallVector<uint32_t> &Row = Rows.back();
-    int64_t Largest = 0;
+    std::map<int64_t, int64_t> Extents;
     for (const Buffer *B : llvm::make_first_range(Next.Buffers))
-      if (B->Kind == Storage::Constant && B->bytes() <= MaxBytes &&
-          B->bytes() > Largest) {
-        Largest = B->bytes();
-        Row[NextWeights] = place(B);
+      if (B->Kind == Storage::Constant && B->bytes() <= MaxBytes)
+        Extents[place(B)] = ceilDiv(B->bytes(), RegionAlignment);
+    SmallVector<uint32_t> &Row = Rows.back();
+    int64_t First = 0, End = 0;
+    for (auto [Start, Size] : Extents) {
+      First = Start == End ? First : Start;
+      End = Start + Size;
+      if (End - First > Row[NextSize]) {
+        Row[NextWeights] = First;
+        Row[NextSize] = End - First;
       }
-    Row[NextSize] =
-        std::min(Largest, Row[TaskCount] * MaxBytesOfTask) / RegionAlignment;
+    }
+    Row[NextSize] = std::min<int64_t>(
+        Row[NextSize], Row[TaskCount] * MaxBytesOfTask / RegionAlignment);
   }
 
   void addRows(ArrayRef<Dispatch> Steps) {

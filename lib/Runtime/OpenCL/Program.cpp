@@ -86,8 +86,13 @@ void Program::retarget(const std::string &Architecture) {
     fail(NNC_DEVICE_ERROR, "the driver's binary is not PTX");
   Start += Directive.size();
   Ptx.replace(Start, Ptx.find_first_of(", \n", Start) - Start, Architecture);
-  for (size_t At = 0; (At = Ptx.find(Mark, At)) != std::string::npos;)
+  for (size_t At = 0; (At = Ptx.find(Mark, At)) != std::string::npos;) {
     Ptx.replace(At, Mark.size(), Mark.size(), ' ');
+    // A directive belongs before its kernel's body, where no source can put it.
+    if (char *Text = Ptx.data(); Text[At + Mark.size()] == '.')
+      std::rotate(Text + Ptx.rfind("\n{", At), Text + At,
+                  Text + Ptx.find('\n', At));
+  }
   Built = buildBinary(Ptx.data(), Ptx.size());
 }
 

@@ -191,6 +191,7 @@ planDispatches(const Program &P, const Target &T, const Tuning *Measured) {
       Choice.Body = std::move(Steps);
       Rest = &Choice.Else;
     }
+    layOutPanels(Plans[I], /*OwnsWeights=*/P.Entries.size() == 1, T);
   }
   return Plans;
 }

@@ -77,6 +77,11 @@ std::vector<Dispatch> sweepKernels(const Block &Body, const Target &T,
 void alternateDirections(llvm::MutableArrayRef<Dispatch> Steps,
                          int64_t UncachedBytes);
 
+/// Stores the tensors that large products read as the tiles that they fill.
+/// \p OwnsWeights if no other entry expects the same layout of those.
+void layOutPanels(std::vector<Dispatch> &Steps, bool OwnsWeights,
+                  const Target &T);
+
 /// The launch policy: joins each run of phases into persistent kernels.
 void formPersistentKernels(std::vector<Dispatch> &Steps);
 

@@ -46,7 +46,9 @@ int64_t runAlongDepth(const Stage &S, const Target &T) {
   return ReadsRows ? 0 : 1;
 }
 
-void fixLayout(Stage &S, const Target &T) {
+/// \p Known has the layouts of earlier factors. The tiers of an entry have the
+/// same factors, which are then packed once.
+void fixLayout(Stage &S, const Target &T, llvm::DenseMap<Expr, Expr> &Known) {
   if (T.Dot == DotProduct::Bytes)
     S = withSignedFactor(S);
   Index At;
@@ -76,7 +78,10 @@ void fixLayout(Stage &S, const Target &T) {
       "shared", Storage::Constant, Formula.type(), extentsOf(Axes), {}, Axes,
       Formula};
   Shared.HasFinalLayout = true;
-  S.Factor = load(Buffer::create(Shared), At);
+  Expr &Packed = Known[S.Factor];
+  if (!Packed || !llvm::equal(Packed.operands(), At))
+    Packed = load(Buffer::create(Shared), At);
+  S.Factor = Packed;
 }
 
 } // namespace
@@ -95,10 +100,11 @@ void layOutSharedWeights(std::vector<Entry> &Entries, const Target &T) {
       if (const void *Weights = WeightsOf(S))
         Readers[Weights].insert(&E);
     });
+  llvm::DenseMap<Expr, Expr> Known;
   for (Entry &E : Entries)
     forEachStage(E.Body, [&](Stage &S) {
       if (Readers[WeightsOf(S)].size() > 1)
-        fixLayout(S, T);
+        fixLayout(S, T, Known);
     });
 }
 

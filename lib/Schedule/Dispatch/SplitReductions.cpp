@@ -17,7 +17,13 @@ int64_t partsToFillDevice(const Stage &S, const Target &T) {
   int64_t MinTermsInGroup =
       T.PersistentGroupSize && S.Form == Stage::Reduce ? 512 : 4096;
   int64_t Terms = elementCount(extentsOf(S.InnerAxes));
-  int64_t Groups = ceilDiv(elementCount(extentsOf(S.Axes)), ResultsInGroup);
+  int64_t Results = elementCount(extentsOf(S.Axes));
+  // A wave can take a whole row, as in a normalization.
+  if (T.HasShuffle && S.Form == Stage::Reduce && S.InnerAxes.size() == 1 &&
+      Terms <= MaxHeldElements * T.Model.WaveSize &&
+      Results >= T.Model.ComputeUnits)
+    return 1;
+  int64_t Groups = ceilDiv(Results, ResultsInGroup);
   int64_t NumParts =
       std::min(T.Model.ComputeUnits * 2 / Groups, Terms / MinTermsInGroup * 2);
   return S.reduces() && NumParts >= MinParts ? NumParts : 1;
@@ -38,17 +44,24 @@ double bestCycles(const Stage &S, const Target &T) {
   return stageCandidates(S, T, 1).front().Time.rank(T);
 }
 
+/// The deeper the product \p S, the more partial sums its larger blocks pay
+/// for.
+int64_t maxResultsInUnit(const Stage &S) {
+  constexpr int64_t Least = 4096, Most = 8192;
+  return std::clamp(S.InnerAxes[0].extent(), Least, Most);
+}
+
 /// Split-K for a deep product whose blocks are too few, or too small, to keep
 /// the device busy. The cost model decides.
 std::optional<ReductionSplit> splitOfProduct(const Stage &S, const Target &T) {
-  constexpr int64_t MinDepthOfPart = 192, MinRows = 32, MaxResultsInUnit = 4096;
+  constexpr int64_t MinDepthOfPart = 192, MinRows = 32;
   // The estimate must win by more than its own error.
   constexpr double Margin = 0.9;
   int64_t Results = elementCount(extentsOf(S.Axes));
   if (T.isCPU() || !isMatrixProduct(S) || S.InnerAxes.size() != 1 ||
       S.InnerAxes[0].extent() < 4 * MinDepthOfPart ||
       Results < MinRows * S.Axes.back().extent() ||
-      Results > MaxResultsInUnit * T.Model.ComputeUnits)
+      Results > maxResultsInUnit(S) * T.Model.ComputeUnits)
     return std::nullopt;
   ExprScope Trial;
   // The combination mostly joins the kernel after it, such as a normalization.

@@ -112,10 +112,22 @@ private:
       if (K.HoldsRows)
         return emitRows();
       StmtList Body = B.capture([&] { emit(K.Body, IsLast); });
+      constexpr int RegistersForScales = 16;
       if (K.ReadsEarly)
         readEarly(Body, std::min(T.Model.Registers / 2, 64));
+      else if (isNormalization())
+        readEarly(Body, RegistersForScales);
       B.append(std::move(Body));
     });
+  }
+
+  /// Such a chain has registers to spare for its scales, which come last and
+  /// from memory.
+  bool isNormalization() const {
+    return T.HasFastLocalMemory && K.Groups > 1 && K.Body.size() > 1 &&
+           llvm::all_of(K.Source, [](const Step &S) {
+             return S.Form == Step::Compute && !S.Work.Factor;
+           });
   }
 
   void emitRows() {

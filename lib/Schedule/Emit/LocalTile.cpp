@@ -27,11 +27,15 @@ Expr LocalTile::offsetOf(Expr Slot, Expr Across, Expr Along) const {
   Expr Start = Slot * Memory->Dims[1] + Line * LineSize;
   if (!IsSwizzled)
     return Start + InLine;
-  int64_t ChunkSize = ChunkBytes / elementBytes();
-  int64_t Chunks = LineSize / ChunkSize;
-  Expr Twist = Line / (MaxLineBytes / lineBytes()) % Chunks;
   return Start + InLine / LineSize * (panelBytes() / elementBytes()) +
-         (InLine / ChunkSize % Chunks ^ Twist) * ChunkSize + InLine % ChunkSize;
+         swizzleLine(Line, InLine, LineSize, ChunkBytes / elementBytes());
+}
+
+Expr swizzleLine(Expr Line, Expr InLine, int64_t LineSize, int64_t ChunkSize) {
+  constexpr int64_t MaxChunks = LocalTile::MaxLineBytes / LocalTile::ChunkBytes;
+  int64_t Chunks = LineSize / ChunkSize;
+  Expr Twist = Line / (MaxChunks / Chunks) % Chunks;
+  return (InLine / ChunkSize % Chunks ^ Twist) * ChunkSize + InLine % ChunkSize;
 }
 
 bool isContiguousAlong(Expr Side, Expr Axis) {
@@ -88,6 +92,8 @@ SmallVector<LocalTile, 3> createTiles(const Stage &Block,
     LocalTile Operands = LocalTile::create(
         "operands", I.TypeA, Slots, Sched.blockM(), Sched.TileK, true, true);
     Operands.IsCached = Sched.CachesOperand;
+    if (Sched.DecodesInRegisters)
+      return {Operands};
     return {Operands, TileOfB("factors", Block.Factor, Block.Axes.back(),
                               Sched.blockN(), Sched.TileK)};
   }

@@ -68,13 +68,21 @@ public:
   void store() {
     for (auto &[Offset, Row] : Rows)
       Row.Total = B.let("norm", 1 / acrossRow(Row.Total, std::plus<>()));
-    Expr InVector = makeAxis("lane", Order.VectorWidth);
+    SmallVector<MatrixTile::ResultVector> Results = Sums.results(Order);
+    for (MatrixTile::ResultVector &V : Results)
+      V.Values = V.Values * Rows[V.RowOffset].Total;
+    // A pair of halves from each lane would fill only half a sector.
+    if (llvm::any_of(S.Stores, [](const Store &Out) {
+          return Out.Target->Element == Scalar::F16;
+        }))
+      Results = Sums.widenByShuffles(std::move(Results));
+    Expr InVector = makeAxis("lane", Results[0].Values.lanes());
     SmallVector<StorePoint> Points;
-    for (const MatrixTile::ResultVector &V : Sums.results(Order)) {
+    for (const MatrixTile::ResultVector &V : Results) {
       Index At(S.Axes.size() - 2, 0);
       At.append(
-          {queryAt(V.RowOffset), V.Number * Order.VectorWidth + InVector});
-      Points.push_back({At, V.Values * Rows[V.RowOffset].Total});
+          {queryAt(V.RowOffset), V.Number * InVector.extent() + InVector});
+      Points.push_back({At, V.Values});
     }
     emitEpilogue(B, S, Points, InVector);
   }
@@ -193,13 +201,9 @@ private:
 
   /// Combines \p X over the lanes that hold parts of one row.
   Expr acrossRow(Expr X, function_ref<Expr(Expr, Expr)> Combine) {
-    int Unit = 1;
-    for (IndexLayout::Digit D : I.C.Lane.Digits) {
-      for (int Bit = 1; D.Dim == MatrixDim::N && Bit < D.Extent; Bit *= 2) {
-        X = B.let("part", X);
-        X = Combine(X, shuffleXor(X, int64_t(Unit) * Bit));
-      }
-      Unit *= D.Extent;
+    for (int Mask : Sums.masksAlongRow()) {
+      X = B.let("part", X);
+      X = Combine(X, shuffleXor(X, Mask));
     }
     return X;
   }
@@ -247,6 +251,8 @@ private:
   /// Turns the logits into weights relative to each row's new peak, and scales
   /// the sums so far to that.
   void exponentiate() {
+    // Of a weight, where the peak lags behind. It must fit a half.
+    constexpr float MaxExponent = 8;
     auto Power = [&](Expr X, Expr Peak) {
       return fastExp2((X - Peak) * Scale);
     };
@@ -254,7 +260,10 @@ private:
     for (auto [Offset, Largest] : reduceRows(fastMax)) {
       Expr Peak = Rows[Offset].Peak, Old = B.let("old", Peak);
       Expr OfStep = acrossRow(Largest, fastMax);
-      B.assign(Peak, fastMax(Old, OfStep));
+      B.assign(Peak,
+               decaysLazily(Sched)
+                   ? select((OfStep - Old) * Scale > MaxExponent, OfStep, Old)
+                   : fastMax(Old, OfStep));
       Decays[Offset] = B.let("decay", Power(Old, Peak));
     }
     if (Logit == S.Score.Result)
@@ -266,8 +275,13 @@ private:
     for (auto [Offset, Sum] : reduceRows(std::plus<>()))
       B.assign(Rows[Offset].Total,
                mulAdd(Rows[Offset].Total, Decays[Offset], Sum));
-    forEachElement(Sums, [&](Expr Value, int64_t Row, int64_t) {
-      return Value * Decays[Row];
+    Expr AnyDecays = boolean(!decaysLazily(Sched));
+    for (auto [Offset, Decay] : Decays)
+      AnyDecays = AnyDecays | ne(Decay, 1.0F);
+    B.when(AnyDecays, [&] {
+      forEachElement(Sums, [&](Expr Value, int64_t Row, int64_t) {
+        return Value * Decays[Row];
+      });
     });
   }
 

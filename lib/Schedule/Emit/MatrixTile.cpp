@@ -122,6 +122,54 @@ MatrixTile::results(const ColumnOrder &Order) const {
   return Results;
 }
 
+SmallVector<int> MatrixTile::masksAlongRow() const {
+  SmallVector<int> Masks;
+  int Unit = 1;
+  for (IndexLayout::Digit D : I.C.Lane.Digits) {
+    for (int Bit = 1; D.Dim == MatrixDim::N && Bit < D.Extent; Bit *= 2)
+      Masks.push_back(Unit * Bit);
+    Unit *= D.Extent;
+  }
+  return Masks;
+}
+
+SmallVector<MatrixTile::ResultVector>
+MatrixTile::widenByShuffles(SmallVector<ResultVector> Narrow) const {
+  int64_t Lanes = I.C.Lane.countAlong(MatrixDim::N);
+  if (FragmentsN % Lanes != 0)
+    return Narrow;
+  size_t Width = Narrow[0].Values.lanes();
+  std::map<int64_t, Index> Rows;
+  for (const ResultVector &V : Narrow)
+    for (unsigned E = 0; E < Width; ++E)
+      Rows[V.RowOffset].push_back(laneOf(V.Values, E));
+  SmallVector<ResultVector> Wide;
+  for (int64_t First = 0; First < FragmentsN; First += Lanes)
+    for (auto &[Offset, Row] : Rows) {
+      // A square of lanes by fragments is transposed, one bit at a time.
+      Index Own(&Row[First * Width], Row.begin() + (First + Lanes) * Width);
+      size_t Distance = Width;
+      for (int Mask : masksAlongRow()) {
+        Expr IsUpper = eq(Lane / Mask % 2, 1);
+        for (size_t At = 0; At < Own.size(); ++At)
+          if (At / Distance % 2 == 0) {
+            Expr &Low = Own[At], &High = Own[At + Distance];
+            Expr Got =
+                B.let("got", shuffleXor(select(IsUpper, Low, High), Mask));
+            Low = select(IsUpper, Got, Low);
+            High = select(IsUpper, High, Got);
+          }
+        Distance *= 2;
+      }
+      Wide.push_back(
+          {Offset,
+           First + I.C.Lane.rankAlong(MatrixDim::N, I.C.Lane.positionAlong(
+                                                        MatrixDim::N, Lane)),
+           makeVector(Own)});
+    }
+  return Wide;
+}
+
 void emitEpilogue(KernelBuilder &B, const Stage &Block,
                   ArrayRef<StorePoint> Points, Expr Lane) {
   constexpr size_t ElementsInBatch = 64;

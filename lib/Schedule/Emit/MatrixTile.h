@@ -57,6 +57,13 @@ public:
   /// This lane's sums, by column and then by row.
   SmallVector<ResultVector> results(const ColumnOrder &Order) const;
   Expr laneRow(const ColumnOrder &Order) const;
+  /// The bits in which the numbers of a row's lanes differ.
+  SmallVector<int> masksAlongRow() const;
+  /// Where columns cannot be permuted beforehand, the lanes of a row exchange
+  /// \p Narrow, their parts of each fragment, so that each has whole rows of
+  /// fragments. Nothing changes if those cannot be shared out evenly.
+  SmallVector<ResultVector>
+  widenByShuffles(SmallVector<ResultVector> Narrow) const;
 
 private:
   KernelBuilder &B;

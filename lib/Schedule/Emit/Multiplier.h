@@ -16,6 +16,12 @@ public:
                                             const Schedule &Sched,
                                             ArrayRef<LocalTile> Tiles, Expr Id,
                                             Expr Part);
+  /// For Schedule::DecodesInRegisters. \p Weight is the factor at a position of
+  /// the block, in one of the \p Steps.
+  static std::unique_ptr<Multiplier>
+  createDecoding(KernelBuilder &B, const Schedule &Sched,
+                 const LocalTile &Operands, TileCopy::Source Weight,
+                 int64_t Steps, Expr Id, const Target &T);
   virtual ~Multiplier() = default;
 
   /// Runs the K loop, after which the sums can be read.

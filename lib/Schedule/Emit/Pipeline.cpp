@@ -25,11 +25,33 @@ Expr choiceOfReads(Expr Value) {
 
 } // namespace
 
+Expr beforeRounding(Expr Weight) {
+  Weight = predicate(Weight);
+  return cast(Scalar::F32, Weight.is(Op::Cast) ? Weight.operand(0) : Weight);
+}
+
+Index wordsToDecode(ArrayRef<Expr> Weights, Expr Step) {
+  Index Words = collect(Weights, Op::Read);
+  // The guard of a last step that sticks out also needs that step's number.
+  Substitution OfFirstStep;
+  for (Expr Word : Words)
+    OfFirstStep[Word] = substitute(Word, Step, Expr(0));
+  if (llvm::any_of(Weights, [&](Expr Weight) {
+        return uses(substitute(Weight, OfFirstStep), Step);
+      }))
+    Words.push_back(Step);
+  return Words;
+}
+
 TileCopy::TileCopy(KernelBuilder &B, const LocalTile &Tile, Source Element,
                    int64_t Steps, const Team &Workers, const Target &T,
                    Expr Part, int64_t Parts)
     : B(&B), Tile(Tile), Step(makeAxis("k", Steps)), Part(Part), Parts(Parts),
       RunsAlongDepth(Tile.LinesRunAlongDepth) {
+  if (isBulk()) {
+    planBulk(Element);
+    return;
+  }
   // A padded tile is transposed as it is written, if its source asks for that.
   if (Expr Across = makeAxis("i", Tile.Width); !Tile.IsSwizzled)
     RunsAlongDepth = !isContiguousAlong(
@@ -89,6 +111,33 @@ bool TileCopy::planAsync(Source Element, const Team &Workers) {
   });
 }
 
+// layOutPanels() has laid the source out as the slots are. Lines beyond its end
+// keep what they held, which reaches only sums that are never stored.
+void TileCopy::planBulk(Source Element) {
+  auto ReadAt = [&](Expr Line, Expr InLine) {
+    return predicate(Element(Step, Line, InLine));
+  };
+  IsAsync = true;
+  Expr Run = makeAxis("run", Tile.lines() / Tile.LinesInRun);
+  BulkBytes = limitAlong(Run, ReadAt(Run * Tile.LinesInRun, 0).operand(1), {}) *
+              (Tile.LinesInRun * Tile.lineBytes());
+  for (int64_t Panel = 0; Panel < Tile.panels(); ++Panel) {
+    Expr InLine = Panel * Tile.lineBytes() / Tile.elementBytes();
+    Expr First = ReadAt(0, InLine);
+    Pieces.push_back({0, InLine, boolean(true),
+                      addressOf(First.buffer(), First.operand(0))});
+  }
+}
+
+void TileCopy::startBulk(const Substitution &Position, Expr Slot) const {
+  for (const Piece &P : Pieces)
+    B->emit(Stmt::CopyBulk,
+            {Tile.offsetOf(Slot, P.Across, P.Along),
+             substitute(P.Value, Position), substitute(BulkBytes, Position),
+             addressOf(Tile.Signals, Slot)})
+        .Memory = Tile.Memory;
+}
+
 // Each work-item takes a run of one line, which is one read and has one scale.
 bool TileCopy::planDecoding(Source Element, const Team &Workers,
                             const Target &T) {
@@ -109,22 +158,11 @@ bool TileCopy::planDecoding(Source Element, const Team &Workers,
     for (int64_t I = 0; I < Run; ++I) {
       if (I % Lanes == 0)
         Pieces.push_back({Line, Begin + I, Workers.Id + First < Count, {}});
-      // A whole vector is rounded at once.
-      Expr Value = predicate(Element(Step, Line, Begin + I));
-      Values.push_back(
-          cast(Scalar::F32, Value.is(Op::Cast) ? Value.operand(0) : Value));
+      Values.push_back(beforeRounding(Element(Step, Line, Begin + I)));
     }
   }
   combineReads(Values, T.VectorBytes);
-  Words = collect(Values, Op::Read);
-  // The guard of a last step that sticks out also needs that step's number.
-  Substitution OfFirstStep;
-  for (Expr Word : Words)
-    OfFirstStep[Word] = substitute(Word, Step, Expr(0));
-  if (llvm::any_of(Values, [&](Expr Value) {
-        return uses(substitute(Value, OfFirstStep), Step);
-      }))
-    Words.push_back(Step);
+  Words = wordsToDecode(Values, Step);
   for (size_t I = 0; I < Pieces.size(); ++I)
     Pieces[I].Value = cast(
         Tile.Memory->Element,
@@ -156,7 +194,7 @@ void TileCopy::start(Expr Number, Expr Slot, const Substitution &Block) {
   Substitution Position = Block;
   Position[Step] = Number;
   if (IsAsync)
-    return startAsync(Position, Slot);
+    return isBulk() ? startBulk(Position, Slot) : startAsync(Position, Slot);
   if (!Words.empty())
     return startDecoding(Position);
   for (Piece &P : Pieces) {
@@ -206,11 +244,33 @@ void TileCopy::finish(Expr Slot) {
     });
 }
 
+SlotSignals::SlotSignals(KernelBuilder &B, ArrayRef<LocalTile> Tiles) : B(B) {
+  int64_t Copies = 0;
+  for (const LocalTile &Tile : Tiles)
+    if (Tile.Signals) {
+      Signals = Tile.Signals;
+      Copies += Tile.panels();
+    }
+  if (!Signals)
+    return;
+  Parities = B.declare("parities", 0, 1);
+  for (int64_t Slot = 0; Slot < Signals->size(); ++Slot)
+    B.emit(Stmt::InitSignal, {addressOf(Signals, Slot), Copies});
+  B.emit(Stmt::PublishTiles);
+}
+
+void SlotSignals::await(Expr Slot) const {
+  if (!Signals)
+    return;
+  B.emit(Stmt::AwaitSignal, {addressOf(Signals, Slot), Parities >> Slot & 1});
+  B.assign(Parities, Parities ^ Expr(1) << Slot);
+}
+
 Pipeline::Pipeline(KernelBuilder &B, SmallVector<TileCopy, 2> Copies,
                    const Schedule &Sched, int Lag, Expr Steps,
-                   const Team &Workers)
-    : B(B), Copies(std::move(Copies)), Workers(Workers), Steps(Steps),
-      Slots(Sched.Stages), Lag(Lag),
+                   const Team &Workers, const SlotSignals *Signals)
+    : B(B), Copies(std::move(Copies)), Signals(Signals), Workers(Workers),
+      Steps(Steps), Slots(Sched.Stages), Lag(Lag),
       Ahead(Steps.range().Max <= Slots ? Slots : Slots - Lag),
       FeedsAsyncInstruction(Sched.isAsync()) {
   assert(Ahead >= 2 || Steps == 1 || !Sched.usesMatrixUnit());
@@ -222,6 +282,11 @@ bool Pipeline::isAsync() const {
 
 bool Pipeline::hasAsyncCopy() const {
   return llvm::any_of(Copies, [](const TileCopy &C) { return C.isAsync(); });
+}
+
+bool Pipeline::hasGroups() const {
+  return llvm::any_of(
+      Copies, [](const TileCopy &C) { return C.isAsync() && !C.isBulk(); });
 }
 
 void Pipeline::stream(std::function<BlockOfTurn(Expr Turn)> Blocks) {
@@ -242,7 +307,8 @@ void Pipeline::startAsync(Expr Number) {
         C.start(Step, Slot, Block.Position);
   });
   // Empty groups keep the count of those in flight the same at every step.
-  B.emit(Stmt::CommitCopies);
+  if (hasGroups())
+    B.emit(Stmt::CommitCopies);
 }
 
 void Pipeline::fill() {
@@ -254,11 +320,16 @@ void Pipeline::fill() {
 }
 
 void Pipeline::publish(int PendingGroups) {
-  if (hasAsyncCopy())
+  if (hasGroups())
     B.emit(Stmt::AwaitCopies, Expr(PendingGroups));
-  if (FeedsAsyncInstruction)
+  if (FeedsAsyncInstruction && (hasGroups() || !isAsync()))
     B.emit(Stmt::PublishTiles);
   Workers.synchronize(B);
+}
+
+void Pipeline::awaitBulk(Expr Slot) const {
+  if (Signals)
+    Signals->await(Slot);
 }
 
 void Pipeline::awaitFirst() {
@@ -279,8 +350,10 @@ void Pipeline::refill(Expr Step) {
 }
 
 void Pipeline::run(function_ref<void(Expr, Expr, Advance)> Body) {
-  if (Steps == 1 && !BlockAt)
+  if (Steps == 1 && !BlockAt) {
+    awaitBulk(0);
     return Body(0, 0, [] { return Expr(); });
+  }
   Expr Step = Steps == 1 ? Expr(0) : makeAxis("k", Steps.range().Max);
   auto Advance = [&] {
     Expr Next = B.let("slot", slotOf(Step + 1));
@@ -295,7 +368,9 @@ void Pipeline::run(function_ref<void(Expr, Expr, Advance)> Body) {
     return Next;
   };
   auto Iteration = [&] {
-    Body(Step, B.let("slot", slotOf(Step)), Advance);
+    Expr Slot = B.let("slot", slotOf(Step));
+    awaitBulk(Slot);
+    Body(Step, Slot, Advance);
     refill(Step);
   };
   if (Steps == 1)

@@ -7,6 +7,11 @@
 
 namespace nnc {
 
+/// A decoded weight as a float, so that a whole vector can be rounded at once.
+Expr beforeRounding(Expr Weight);
+/// All that \p Weights need of their \p Step, so that it can be read ahead.
+Index wordsToDecode(ArrayRef<Expr> Weights, Expr Step);
+
 /// One work-item's part in filling a tile's slots. Plain aligned reads are
 /// copied in the background where the target can do that. Any other expression,
 /// such as a fused conversion, passes through registers. Packed weights wait
@@ -22,6 +27,7 @@ public:
            int64_t Parts = 1);
 
   bool isAsync() const { return IsAsync; }
+  bool isBulk() const { return Tile.Signals; }
   /// Starts the copy or, if it is not asynchronous, reads into registers.
   /// \p Block gives values to the variables of the source, besides the step.
   void start(Expr Number, Expr Slot,
@@ -47,11 +53,13 @@ private:
   Expr plan(Source Element, const Team &Workers);
   /// False if some piece is no plain read.
   bool planAsync(Source Element, const Team &Workers);
+  void planBulk(Source Element);
   /// False if the source has no packed words.
   bool planDecoding(Source Element, const Team &Workers, const Target &T);
   void startDecoding(const Substitution &Position);
   Expr asVector(Expr Value, Expr Lane) const;
   void startAsync(const Substitution &Position, Expr Slot) const;
+  void startBulk(const Substitution &Position, Expr Slot) const;
 
   KernelBuilder *B;
   LocalTile Tile;
@@ -61,17 +69,37 @@ private:
   int64_t Lanes = 0;
   bool RunsAlongDepth, IsAsync = false;
   SmallVector<Piece> Pieces;
+  /// Of each piece of a bulk copy.
+  Expr BulkBytes;
   /// What a copy that decodes reads, and its registers for two steps.
   Index Words, Coming, Arrived;
+};
+
+/// Tells when the bulk copies into a slot have ended. It outlasts a block's
+/// pipeline, and does nothing if \p Tiles have no such copies.
+class SlotSignals {
+public:
+  /// A barrier must come before the first await().
+  SlotSignals(KernelBuilder &B, ArrayRef<LocalTile> Tiles);
+  /// Once for each time that \p Slot is filled.
+  void await(Expr Slot) const;
+
+private:
+  KernelBuilder &B;
+  const Buffer *Signals = nullptr;
+  /// A bit for each slot.
+  Expr Parities;
 };
 
 /// A software pipeline: while one step is multiplied, the next are on their way
 /// into the other slots.
 class Pipeline {
 public:
-  /// \p Lag is 1 if a step's slot is still being read after its advance().
+  /// \p Lag is 1 if a step's slot is still being read after its advance(). Bulk
+  /// copies need \p Signals.
   Pipeline(KernelBuilder &B, SmallVector<TileCopy, 2> Copies,
-           const Schedule &Sched, int Lag, Expr Steps, const Team &Workers);
+           const Schedule &Sched, int Lag, Expr Steps, const Team &Workers,
+           const SlotSignals *Signals = nullptr);
 
   /// The block that a work-group takes after \p Turn others.
   struct BlockOfTurn {
@@ -100,13 +128,17 @@ public:
 
 private:
   bool hasAsyncCopy() const;
+  /// Whether it commits its work-items' copies in groups, and waits for those.
+  bool hasGroups() const;
   void publish(int PendingGroups);
+  void awaitBulk(Expr Slot) const;
   void refill(Expr Step);
   /// Starts the asynchronous copies of a step, if there is one of that number.
   void startAsync(Expr Number);
 
   KernelBuilder &B;
   SmallVector<TileCopy, 2> Copies;
+  const SlotSignals *Signals;
   const Team &Workers;
   Expr Steps;
   int Slots, Lag;

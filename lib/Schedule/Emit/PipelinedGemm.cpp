@@ -20,42 +20,29 @@ public:
         T(T), OfPart{Workers.Id % (Workers.Size / Sched.Split.Parts),
                      Workers.Size / Sched.Split.Parts},
         Part(B.let("part", Workers.Id / OfPart.Size)),
-        Lane(makeAxis("lane", Sched.usesMatrixUnit()
+        Lane(makeAxis("lane", permutesColumns()
                                   ? columnOrderFor(Sched, Tiles[1]).VectorWidth
-                                  : Sched.VectorWidth)) {}
+                                  : Sched.VectorWidth)),
+        Signals(B, Tiles) {}
 
   Pipeline pipelineFor(const Stage &S) const {
-    Expr Depth = S.InnerAxes[0];
-    int64_t Steps = ceilDiv(Depth.extent(), Sched.TileK);
-    auto CopyOf = [&](Expr Side, bool IsFactor) {
-      auto Element = [&](Expr Step, Expr Across, Expr Along) {
-        if (IsFactor && Sched.usesMatrixUnit()) {
-          ColumnOrder Order = columnOrderFor(Sched, Tiles[1]);
-          auto [Vector, InVector] = Order.locate(Across);
-          Across = Tiles[1].LinesRunAlongDepth
-                       ? Vector * Order.VectorWidth + InVector
-                       : Across;
-        }
-        Along = Step * Sched.TileK + Along;
-        Expr Placed = substitute(substitute(Side, Depth, Along), S.Axes,
-                                 pointAt(S, {Across, Across}));
-        return guardSide(Placed, Along < Depth.extent(),
-                         IsFactor ? Expr(0) : Expr());
-      };
-      return TileCopy(B, Tiles[IsFactor], Element, Steps, OfPart, T, Part,
-                      Sched.Split.Parts);
-    };
-    TileCopy Operands = CopyOf(S.Operand, false);
-    return {B,     {Operands, CopyOf(S.Factor, true)},
-            Sched, /*Lag=*/Sched.isAsync(),
-            Steps, Workers};
+    SmallVector<TileCopy, 2> Copies;
+    for (size_t Side = 0; Side < Tiles.size(); ++Side)
+      Copies.emplace_back(B, Tiles[Side], sourceOf(S, /*IsFactor=*/Side == 1),
+                          stepsOf(S), OfPart, T, Part, Sched.Split.Parts);
+    return {B,          std::move(Copies), Sched,   /*Lag=*/Sched.isAsync(),
+            stepsOf(S), Workers,           &Signals};
   }
 
   /// \p Steps has been filled. \p BeforeEpilogue may reuse local memory.
   void emitBlock(const Stage &S, Pipeline &Steps,
                  function_ref<void()> BeforeEpilogue = nullptr) const {
     unsigned FirstSum = nextVariableId();
-    auto Unit = Multiplier::create(B, Sched, Tiles, OfPart.Id, Part);
+    auto Unit = Sched.DecodesInRegisters
+                    ? Multiplier::createDecoding(B, Sched, Tiles[0],
+                                                 sourceOf(S, /*IsFactor=*/true),
+                                                 stepsOf(S), OfPart.Id, T)
+                    : Multiplier::create(B, Sched, Tiles, OfPart.Id, Part);
     StmtList Epilogue = epilogueOf(S, Unit->results(Lane));
     if (Sched.PrefetchesEpilogue)
       hoistReads(B, Epilogue, FirstSum);
@@ -122,6 +109,32 @@ public:
   }
 
 private:
+  bool permutesColumns() const {
+    return Sched.usesMatrixUnit() && !Sched.DecodesInRegisters;
+  }
+
+  int64_t stepsOf(const Stage &S) const {
+    return ceilDiv(S.InnerAxes[0].extent(), Sched.TileK);
+  }
+
+  std::function<Expr(Expr, Expr, Expr)> sourceOf(const Stage &S,
+                                                 bool IsFactor) const {
+    return [this, &S, IsFactor](Expr Step, Expr Across, Expr Along) {
+      if (IsFactor && permutesColumns() && Tiles[1].LinesRunAlongDepth) {
+        ColumnOrder Order = columnOrderFor(Sched, Tiles[1]);
+        auto [Vector, InVector] = Order.locate(Across);
+        Across = Vector * Order.VectorWidth + InVector;
+      }
+      Expr Depth = S.InnerAxes[0];
+      Along = Step * Sched.TileK + Along;
+      Expr Placed =
+          substitute(substitute(IsFactor ? S.Factor : S.Operand, Depth, Along),
+                     S.Axes, pointAt(S, {Across, Across}));
+      return guardSide(Placed, Along < Depth.extent(),
+                       IsFactor ? Expr(0) : Expr());
+    };
+  }
+
   static int64_t countOf(const BlockSequence &Blocks) {
     return elementCount(extentsOf(Blocks.Grid));
   }
@@ -163,6 +176,7 @@ private:
   Expr Part;
   /// Runs along a vector of results.
   Expr Lane;
+  SlotSignals Signals;
 };
 
 } // namespace

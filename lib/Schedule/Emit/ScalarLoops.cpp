@@ -8,6 +8,8 @@
 
 #include "compiler/Schedule/ScalarLoops.h"
 
+#include "Emitters.h"
+
 #include "compiler/Passes/Tiling.h"
 #include "compiler/Schedule/FlatStage.h"
 

@@ -36,9 +36,6 @@ bool canUseDot(const StageSummary &P, int64_t Lanes, const Target &T) {
          (is8Bit(P.OperandType) || P.OperandType == Scalar::I16);
 }
 
-/// Then reading ahead spills, and a shorter form of a tile is worth a try.
-bool hasFewRegisters(const Target &T) { return T.Model.HoistedLoads > 0; }
-
 bool spills(const StageSummary &P, const Schedule &Sched, const Target &T) {
   return hasFewRegisters(T) &&
          estimateTile(P, Sched, T).Registers > T.Model.Registers;
@@ -78,6 +75,9 @@ bool chooseSteps(const StageSummary &P, const Target &T, Schedule &Sched) {
                     ? Even
                     : std::min(Wanted, Depth);
   Sched.UnrollK = Policy.unrollK(P, Sched, Size, T);
+  // Intel's compiler can spill the sums around the steps that are left over.
+  while (hasFewRegisters(T) && Depth / Sched.TileK % Sched.UnrollK != 0)
+    --Sched.UnrollK;
   // A large tile with short steps can beat a small one with long steps.
   if (Sched.TileK * byteSize(P.OperandType) == T.VectorBytes &&
       spills(P, Sched, T)) {
@@ -121,6 +121,11 @@ void forEachRegisterTile(const StageSummary &P, const Target &T,
   if (T.Instructions && !P.IsProduct &&
       llvm::any_of(P.Accesses, [](const Access &A) { return A.Bytes == 8; }))
     MaxLanes = T.VectorBytes / 8;
+  // A compiler interleaves the lanes of a long function, such as exp().
+  constexpr double MinWorkOfFunction = 12;
+  if (hasFewRegisters(T) && !P.reduces() && !MovesBytes &&
+      P.StoreWork >= MinWorkOfFunction)
+    MaxLanes = T.VectorBytes / byteSize(Scalar::F32);
   int64_t MaxVectors =
       P.IsProduct ? Policy.Has.MaxProductVectors : Policy.Has.MaxOtherVectors;
   Schedule Sched;

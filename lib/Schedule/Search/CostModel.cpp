@@ -180,7 +180,7 @@ Duration durationOf(KernelKind Kind, double Registers, int64_t LocalBytes,
   double Resident = residentGroups(Registers, LocalBytes, GroupSize, T.Model);
   if (Resident < 1 || LocalBytes > (IsAsync ? T.AsyncLocalBytes : T.LocalBytes))
     return {};
-  Duration Time{INFINITY, INFINITY, Kind, FeaturesAt(Resident)};
+  Duration Time{INFINITY, INFINITY, Kind, FeaturesAt(Resident), int(Resident)};
   Time.Alone = weigh(Kind, Time.Features, T);
   if (T.PersistentGroupSize == 0 ||
       Registers * T.PersistentGroupSize > T.Model.RegisterFile)

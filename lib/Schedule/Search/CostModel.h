@@ -78,6 +78,11 @@ Duration durationOf(KernelKind Kind, double Registers, int64_t LocalBytes,
                     int64_t Groups, int GroupSize, const Target &T,
                     function_ref<CostFeatures(double Resident)> FeaturesAt);
 
+/// Then reading ahead spills, and a shorter form of a tile is worth a try.
+inline bool hasFewRegisters(const Target &T) {
+  return T.Model.HoistedLoads > 0;
+}
+
 } // namespace nnc
 
 #endif // NNC_SCHEDULE_SEARCH_COSTMODEL_H

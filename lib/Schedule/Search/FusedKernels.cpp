@@ -259,7 +259,7 @@ const Buffer *storeResidualLast(std::vector<Stage> &Chain,
   const Buffer *Sum = Out.Target;
   Shape Extents = extentsOf(Last.Axes);
   if (Sum->Kind != Storage::Temporary || Internal(Sum) ||
-      Sum->size() != elementCount(Extents) ||
+      !Chain[1].reads(Sum) || Sum->size() != elementCount(Extents) ||
       Sum->Dims.back() != Extents.back())
     return nullptr;
   Out.At = delinearize(linearize(Last.Axes, Extents), Sum->Dims);

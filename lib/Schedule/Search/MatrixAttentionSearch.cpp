@@ -128,8 +128,10 @@ private:
                 double(Width) + 4 * RowInstructions) +
         (I.isAsync() ? 0 : Products * 1.5);
     // The scores, their halves, the sums, and the queries unless a descriptor
-    // stands for them.
-    double InRow = double(Sched.TileK) * 1.5 + double(Width) +
+    // stands for them. Where bare scores decay lazily, their halves take their
+    // registers, and for a while those of the addresses.
+    double OfKey = decaysLazily(Sched) && LogitWork <= 1 ? 0.75 : 1.5;
+    double InRow = double(Sched.TileK) * OfKey + double(Width) +
                    (I.isAsync() ? 0 : double(Depth) / 2);
     Block.Registers +=
         AttentionBaseRegisters + double(Sched.TileM) * InRow / I.lanes();

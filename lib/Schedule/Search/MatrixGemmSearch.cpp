@@ -39,6 +39,9 @@ public:
             (I.isAsync() || (FragmentsN <= 8 && FragmentsM > 1)))
           tryBlocks(Sched);
       }
+    if (I.isAsync() && decodesWords())
+      for (int64_t Slices : {4, 8})
+        tryDecodingInRegisters(Sched, Slices);
     keepBest(Found, Count, T);
     return std::move(Found);
   }
@@ -50,6 +53,30 @@ private:
              return A.IsFactor && !A.IsPacked && A.Bytes == 4 &&
                     A.Stride[Depth] == Access::Irregular;
            });
+  }
+
+  void tryDecodingInRegisters(Schedule Sched, int64_t Slices) {
+    constexpr int64_t MinWeightsInWord = 8;
+    // How far ahead along K the operand's copies run, beside two slots in use.
+    constexpr int64_t DecodingDepth = 128;
+    Sched.TileK = Slices * I.K;
+    // With fewer in a word, the lanes of a row read many different words.
+    int64_t Weights = P.Outer * P.Extent[Plane] * P.Extent[Column] * P.terms();
+    if (P.terms() % Sched.TileK != 0 || !Operand.AsyncBytes ||
+        llvm::any_of(P.Accesses, [&](const Access &A) {
+          return A.IsFactor && A.BufferSize * MinWeightsInWord > Weights;
+        }))
+      return;
+    Sched.DecodesInRegisters = true;
+    Sched.TileN = I.M;
+    Sched.VectorWidth = I.C.Element.countAlong(MatrixDim::M);
+    Sched.Stages = int(std::min<int64_t>(DecodingDepth / Sched.TileK + 2,
+                                         P.terms() / Sched.TileK));
+    for (Sched.TileM = I.M; Sched.TileM <= I.MaxAsyncN; Sched.TileM *= 2)
+      for (Sched.TilesN = 1; Sched.TilesN <= 2; ++Sched.TilesN)
+        if (sumsInLane(Sched) * (1 + P.StoreWork) <= MaxGemmEpilogue)
+          offer({Sched, Sched.blockM(), Sched.blockN(),
+                 int(Sched.TilesN * I.lanes())});
   }
 
   CopySummary copyOf(bool IsFactor) const {
@@ -198,20 +225,34 @@ private:
     Block.EpilogueInstructions = Points / T.Model.WaveSize * Work;
   }
 
+  void addDecoding(BlockSummary &Block, const KernelSchedule &K) const {
+    // The fragments in flight, and each slice's words and scales for two steps.
+    constexpr double OfFragments = 12, OfSlice = 9;
+    double Chunks =
+        double(K.BlockN * K.Sched.TileK * ElementBytes) / LocalTile::ChunkBytes;
+    Block.Instructions += Chunks / T.Model.WaveSize * Factor.Instructions;
+    Block.Registers += OfFragments + OfSlice * double(K.Sched.TileK) / I.K;
+    Block.Distance = 1;
+  }
+
   void offer(KernelSchedule K) {
     const Schedule &Sched = K.Sched;
     const Machine &M = T.Model;
+    int64_t StagedColumns = Sched.DecodesInRegisters ? 0 : K.BlockN;
     BlockSummary Block{
         I.isAsync() ? KernelKind::AsyncGemm : KernelKind::MatrixGemm,
         K.GroupSize, blocksOf(Sched),
-        (K.BlockM + K.BlockN) * Sched.TileK * ElementBytes * Sched.Stages,
+        (K.BlockM + StagedColumns) * Sched.TileK * ElementBytes * Sched.Stages,
         double(ceilDiv(P.terms(), Sched.TileK))};
     Block.Footprint = Footprint;
     Block.Distance = Block.Steps <= Sched.Stages && !Sched.StreamsBlocks
                          ? Block.Steps
                          : Sched.Stages - 1 - I.isAsync();
     Block.addCopy(Operand, K.BlockM * Sched.TileK * ElementBytes, M);
-    Block.addCopy(Factor, K.BlockN * Sched.TileK * ElementBytes, M);
+    if (Sched.DecodesInRegisters)
+      addDecoding(Block, K);
+    else
+      Block.addCopy(Factor, K.BlockN * Sched.TileK * ElementBytes, M);
     if (Sched.TileK * ElementBytes < LocalTile::MaxLineBytes)
       Block.ShortBytes = Block.CopiedBytes;
     if (Sched.CachesOperand)
@@ -220,8 +261,10 @@ private:
         double(K.BlockM * K.BlockN * Sched.TileK) / (I.M * I.N * I.K);
     Block.MatrixCycles = Products * I.Cycles;
     // An asynchronous instruction reads its B again for each fragment of A.
-    int64_t Lines =
-        Sched.TileM + Sched.TileN * (I.isAsync() ? Sched.TileM / I.M : 1);
+    int64_t Lines = Sched.TileM +
+                    (Sched.DecodesInRegisters
+                         ? 0
+                         : Sched.TileN * (I.isAsync() ? Sched.TileM / I.M : 1));
     Block.ReadBytes = double(Sched.TilesM * Sched.TilesN * Lines * Sched.TileK *
                              ElementBytes);
     constexpr double LoopInstructions = 20, BytesInFragmentLoad = 512;

@@ -16,9 +16,6 @@
 namespace nnc {
 namespace {
 
-/// A bound on the code: the elements of a row in one work-item.
-constexpr int64_t MaxHeldElements = 64;
-
 Index withoutUnits(Index Axes) {
   llvm::erase_if(Axes, [](Expr Axis) { return Axis.extent() == 1; });
   return Axes;
