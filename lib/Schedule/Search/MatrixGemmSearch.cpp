@@ -227,7 +227,7 @@ private:
 
   void addDecoding(BlockSummary &Block, const KernelSchedule &K) const {
     // The fragments in flight, and each slice's words and scales for two steps.
-    constexpr double OfFragments = 12, OfSlice = 9;
+    constexpr double OfFragments = 12, OfSlice = 6;
     double Chunks =
         double(K.BlockN * K.Sched.TileK * ElementBytes) / LocalTile::ChunkBytes;
     Block.Instructions += Chunks / T.Model.WaveSize * Factor.Instructions;
