@@ -115,7 +115,9 @@ bool finishKernel(Kernel &K, std::string Choice, double Bytes,
   K.Time.Alone = 2 * T.Model.LoadLatency + Bytes / T.Model.MemoryBandwidth;
   if (T.PersistentGroupSize)
     K.Time.AsPhase = K.Time.Alone;
-  return K.Local.Bytes + ReservedLocalBytes <= T.LocalBytes;
+  int64_t Needed = K.Local.Bytes + ReservedLocalBytes;
+  K.ExceedsLocalBytes = Needed > T.LocalBytes;
+  return Needed <= std::max(T.LocalBytes, T.AsyncPersistentBytes);
 }
 
 /// The rows of weights that all work-groups read together.
