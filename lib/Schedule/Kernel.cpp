@@ -39,7 +39,7 @@ void Kernel::append(Block &Steps, const Stage &S, const Schedule &Sched,
 
 PhaseLayout Kernel::layOutAsPhase(const Target &T) const {
   PhaseLayout Layout =
-      layOutPhase(Groups, GroupSize, Local.Bytes, needsRefinement(), T);
+      layOutPhase(Groups, GroupSize, Local.Bytes, isAsync(), T);
   assert(Layout.Teams > 0 && "the kernel does not fit a persistent one");
   // Further chunks go to the compute units that one chunk leaves idle.
   Layout.Tasks = std::min<int64_t>(

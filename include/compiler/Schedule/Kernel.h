@@ -32,7 +32,7 @@ struct PhaseLayout {
   int64_t Teams;
 };
 PhaseLayout layOutPhase(int64_t Groups, int GroupSize, int64_t LocalBytes,
-                        bool IsRefined, const Target &T);
+                        bool IsAsync, const Target &T);
 
 /// Each work-group runs Body for its own point of Grid, with a barrier after
 /// each stage.
@@ -57,8 +57,6 @@ struct Kernel {
   bool HoldsRows = false;
   /// Whether its later stages start their reads of global memory at once.
   bool ReadsEarly = false;
-  /// Whether it takes the local memory of an asynchronous kernel, being none.
-  bool ExceedsLocalBytes = false;
   /// Whether it reads what it can through images: see readThroughImages().
   bool ReadsImages = false;
   /// Flat stages, and repeats of them.
@@ -78,8 +76,6 @@ struct Kernel {
               const Target &T);
 
   bool isAsync() const { return !Schedules.empty() && Schedules[0].isAsync(); }
-  /// Whether only a refined target can run it.
-  bool needsRefinement() const { return isAsync() || ExceedsLocalBytes; }
   /// How many work-groups a run has.
   Expr groups() const { return Counts.empty() ? Groups : Counts.count(); }
   PhaseLayout layOutAsPhase(const Target &T) const;

@@ -95,9 +95,8 @@ OpenCLProgram generateOpenCL(const Program &P, const Target &T,
   OpenCLProgram Result{T};
   bool UsesRefinement = false;
   for (std::vector<Dispatch> &Steps : Plans) {
-    forEachKernel(Steps, [&](const Dispatch &S) {
-      UsesRefinement |= S.Work.needsRefinement();
-    });
+    forEachKernel(
+        Steps, [&](const Dispatch &S) { UsesRefinement |= S.Work.isAsync(); });
     MemoryPlan Arena = planArena(Steps, RegionAlignment, T.BankBytes);
     Result.Entries.push_back({std::move(Steps), std::move(Arena)});
   }

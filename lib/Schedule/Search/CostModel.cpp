@@ -158,11 +158,11 @@ double estimateKernel(const Cost &Group, int64_t Groups, int GroupSize,
 }
 
 PhaseLayout layOutPhase(int64_t Groups, int GroupSize, int64_t LocalBytes,
-                        bool IsRefined, const Target &T) {
+                        bool IsAsync, const Target &T) {
   // Each team needs a barrier of its own, and the phase's row some memory.
   constexpr int64_t MaxTeams = 15, RowBytes = 128;
   int64_t InTask = ceilDiv(Groups, T.Model.ComputeUnits);
-  int64_t Available = IsRefined ? T.AsyncPersistentBytes : T.LocalBytes;
+  int64_t Available = IsAsync ? T.AsyncPersistentBytes : T.LocalBytes;
   return {ceilDiv(Groups, InTask), InTask,
           std::min<int64_t>(
               {InTask, MaxTeams, T.PersistentGroupSize / GroupSize,

@@ -115,9 +115,7 @@ bool finishKernel(Kernel &K, std::string Choice, double Bytes,
   K.Time.Alone = 2 * T.Model.LoadLatency + Bytes / T.Model.MemoryBandwidth;
   if (T.PersistentGroupSize)
     K.Time.AsPhase = K.Time.Alone;
-  int64_t Needed = K.Local.Bytes + ReservedLocalBytes;
-  K.ExceedsLocalBytes = Needed > T.LocalBytes;
-  return Needed <= std::max(T.LocalBytes, T.AsyncPersistentBytes);
+  return K.Local.Bytes + ReservedLocalBytes <= T.LocalBytes;
 }
 
 /// The rows of weights that all work-groups read together.
