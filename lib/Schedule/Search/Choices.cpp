@@ -121,11 +121,14 @@ void forEachRegisterTile(const StageSummary &P, const Target &T,
   if (T.Instructions && !P.IsProduct &&
       llvm::any_of(P.Accesses, [](const Access &A) { return A.Bytes == 8; }))
     MaxLanes = T.VectorBytes / 8;
-  // A compiler interleaves the lanes of a long function, such as exp().
+  int64_t MaxRowsOfMap = 2;
+  // A compiler interleaves the lanes of a long function, such as exp(). Four
+  // lanes of bytes would be too short a read.
   constexpr double MinWorkOfFunction = 12;
-  if (hasFewRegisters(T) && !P.reduces() && !MovesBytes &&
-      P.StoreWork >= MinWorkOfFunction)
-    MaxLanes = T.VectorBytes / byteSize(Scalar::F32);
+  if (hasFewRegisters(T) && !P.reduces() && P.StoreWork >= MinWorkOfFunction) {
+    MaxLanes = T.VectorBytes / (MovesBytes ? 2 : byteSize(Scalar::F32));
+    MaxRowsOfMap = MovesBytes ? 1 : MaxRowsOfMap;
+  }
   int64_t MaxVectors =
       P.IsProduct ? Policy.Has.MaxProductVectors : Policy.Has.MaxOtherVectors;
   Schedule Sched;
@@ -142,7 +145,8 @@ void forEachRegisterTile(const StageSummary &P, const Target &T,
           if (canUseDot(P, Sched.VectorWidth, T))
             Next.Multiplier = Unit::Dot;
           if (Planes <= P.Extent[Plane] && Rows <= P.Extent[Row] &&
-              Next.TileN <= P.Extent[Column] && (P.reduces() || Rows <= 2) &&
+              Next.TileN <= P.Extent[Column] &&
+              (P.reduces() || Rows <= MaxRowsOfMap) &&
               P.Merged <= Next.TileN * T.Model.WaveSize &&
               (!P.IsInPlace || fitsExactly(P, Next)) &&
               Policy.fitsRegisters(P, Next, T) && chooseSteps(P, T, Next))
