@@ -122,6 +122,17 @@ MatrixTile::results(const ColumnOrder &Order) const {
   return Results;
 }
 
+SmallVector<StorePoint> MatrixTile::storePoints(const ColumnOrder &Order,
+                                                Expr FirstRow, Expr FirstColumn,
+                                                Expr InVector) const {
+  SmallVector<StorePoint> Points;
+  for (const ResultVector &V : results(Order))
+    Points.push_back({{FirstRow + laneRow(Order) + V.RowOffset,
+                       FirstColumn + V.Number * Order.VectorWidth + InVector},
+                      V.Values});
+  return Points;
+}
+
 SmallVector<int> MatrixTile::masksAlongRow() const {
   SmallVector<int> Masks;
   int Unit = 1;

@@ -57,6 +57,10 @@ public:
   /// This lane's sums, by column and then by row.
   SmallVector<ResultVector> results(const ColumnOrder &Order) const;
   Expr laneRow(const ColumnOrder &Order) const;
+  /// The results of a tile that starts at \p FirstRow and \p FirstColumn of a
+  /// block. \p InVector runs along each vector.
+  SmallVector<StorePoint> storePoints(const ColumnOrder &Order, Expr FirstRow,
+                                      Expr FirstColumn, Expr InVector) const;
   /// The bits in which the numbers of a row's lanes differ.
   SmallVector<int> masksAlongRow() const;
   /// Where columns cannot be permuted beforehand, the lanes of a row exchange

@@ -86,12 +86,7 @@ public:
   }
 
   SmallVector<StorePoint> results(Expr Lane) const override {
-    SmallVector<StorePoint> Points;
-    for (const MatrixTile::ResultVector &V : Sums.results(Order))
-      Points.push_back({{FirstRow + Sums.laneRow(Order) + V.RowOffset,
-                         FirstColumn + V.Number * Order.VectorWidth + Lane},
-                        V.Values});
-    return Points;
+    return Sums.storePoints(Order, FirstRow, FirstColumn, Lane);
   }
 
 private:
